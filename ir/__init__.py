@@ -1,0 +1,1 @@
+"""The intermediate representation: immutable SSA on arrays whose sizes may be symbolic."""

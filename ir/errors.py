@@ -1,0 +1,61 @@
+"""The errors of every package, and the source locations that they point at."""
+
+from __future__ import annotations
+
+import linecache
+
+import attrs
+
+
+@attrs.frozen
+class Location:
+    """A line of the user's code."""
+
+    file: str
+    line: int
+
+    def __str__(self) -> str:
+        return f"{self.file}:{self.line}"
+
+
+class Error(Exception):
+    """Says where, what and why, and what to do about it."""
+
+    def __init__(self, message: str, at: Location | None = None, hint: str | None = None) -> None:
+        super().__init__(message)
+        self.message, self.at, self.hint = message, at, hint
+
+    def __str__(self) -> str:
+        lines = [f"{self.at}: {self.message}" if self.at else self.message]
+        if self.at and (source := self.source_line(self.at)):
+            lines.append(f"    {source}")
+        if self.hint:
+            lines.append(f"hint: {self.hint}")
+        return "\n".join(lines)
+
+    def source_line(self, at: Location) -> str:
+        """Nothing by default: a location may come from a file, and must not open another."""
+        return ""
+
+
+class TraceError(Error):
+    """The function does something that cannot be compiled."""
+
+    def source_line(self, at: Location) -> str:
+        return linecache.getline(at.file, at.line).strip()
+
+
+class ParseError(Error):
+    """Text is not valid IR, or not a valid spec."""
+
+
+class ExportError(Error):
+    """A program cannot be written in the format asked for."""
+
+
+class LoadError(Error):
+    """A file cannot be read, or lacks data that a program needs."""
+
+
+class TypeRuleError(Error):
+    """An op was given operands or attributes that it does not take."""

@@ -1,0 +1,122 @@
+"""Promotion (NEP 50), broadcasting, and the functions that work on each element."""
+
+from __future__ import annotations
+
+from collections.abc import Sequence
+from typing import Any
+
+import numpy as np
+from numpy.typing import DTypeLike
+
+from ir.builder import Builder
+from ir.dims import Dim, Poly, Shape, is_static
+from ir.functions import scalars
+from ir.functions.registry import implements
+from ir.ops import UFUNCS, Broadcast, Cast, Elementwise, Reduce, Select, constant_of
+from ir.symbolic import Like, Sym, emit, emit_all
+from ir.types import BOOL, DType, as_dtype
+
+PYTHON_TYPES: dict[str, type] = {"b": bool, "i": int, "u": int, "f": float, "c": complex}
+COMPARISONS = frozenset({"equal", "not_equal", "less", "less_equal", "greater", "greater_equal"})
+
+
+def lift(like: Like) -> Sym:
+    """`np.asarray`, but a Python number stays weak."""
+    if isinstance(like, Sym):
+        return like
+    if isinstance(like, Poly):
+        return scalars.size(like)
+    return Sym(Builder.active().constant(like), weak=type(like) in PYTHON_TYPES.values())
+
+
+def cast(like: Like, dtype: DTypeLike) -> Sym:
+    """`np.asarray(like, dtype)`: a Python integer must fit, whereas an array's wrap around."""
+    dtype = as_dtype(dtype)
+    if type(like) in PYTHON_TYPES.values():
+        with np.errstate(all="ignore"):
+            return Sym(Builder.active().constant(like, dtype))
+    x = lift(like)
+    if x.dtype == dtype:
+        return Sym(x.value)
+    if x.weak and x.dtype.kind in "iu" and dtype.kind in "iu":
+        ours, limits, wide = np.iinfo(x.dtype), np.iinfo(dtype), Sym(x.value)
+        fits = (wide >= max(limits.min, ours.min)) & (wide <= min(limits.max, ours.max))
+        scalars.require(fits, "OverflowError", f"Python integer {{}} out of bounds for {dtype}", x)
+    return emit(Cast(dtype), x)
+
+
+def promotes_as(like: Like) -> Any:
+    """A dtype, or the Python type of a weak number."""
+    if type(like) in (int, float, complex):
+        return type(like)
+    x = lift(like)
+    return PYTHON_TYPES[x.dtype.kind] if x.weak and x.dtype != BOOL else x.dtype
+
+
+def result_type(*operands: Like) -> DType:
+    kinds = map(promotes_as, operands)
+    return np.result_type(*(kind() if isinstance(kind, type) else kind for kind in kinds))
+
+
+def broadcast_shapes(*shapes: Shape) -> Shape:
+    result: list[Dim] = [1] * max(map(len, shapes), default=0)
+    for shape in shapes:
+        for axis in range(-len(shape), 0):
+            result[axis] = _joint_length(result[axis], shape[axis], shapes)
+    return tuple(result)
+
+
+def _joint_length(a: Dim, b: Dim, shapes: Sequence[Shape]) -> Dim:
+    if a == b or 1 in (a, b):
+        return b if a == 1 else a
+    m, n = scalars.size(a), scalars.size(b)
+    shown = " ".join(f"({','.join('{}' for _ in shape)})" for shape in shapes)
+    message = f"operands could not be broadcast together with shapes {shown}"
+    details = (length for shape in shapes for length in shape)
+    scalars.require((m == n) | (m == 1) | (n == 1), "ValueError", message, *details)
+    return a if is_static([a]) else b if is_static([b]) else where(m == 1, n, m).value.dim
+
+
+def stretch(x: Sym, shape: Shape) -> Sym:
+    """`x` broadcast to a shape that it is known to fit."""
+    return x if x.shape == shape else emit(Broadcast(shape), x)
+
+
+def aligned(*operands: Sym) -> list[Sym]:
+    """The operands with one shape, but for scalars, which stay."""
+    shape = broadcast_shapes(*(x.shape for x in operands))
+    return [stretch(x, shape) if x.ndim else x for x in operands]
+
+
+def apply(name: str, *operands: Like) -> Sym:
+    (result,) = apply_all(name, *operands)
+    return result
+
+
+def apply_all(name: str, *operands: Like) -> tuple[Sym, ...]:
+    """A row of `UFUNCS`, as NumPy calls it."""
+    kinds = tuple(map(promotes_as, operands))
+    if name in COMPARISONS and all(np.dtype(kind).kind in "iu" for kind in kinds):
+        kinds = tuple(map(_compared_as, operands, reversed(kinds)))
+    args = list(map(cast, operands, UFUNCS[name].resolve(kinds)))
+    if name == "power" and args[1].dtype.kind == "i":
+        holds = args[1] >= 0
+        holds = (
+            emit(Reduce("logical_and", tuple(range(holds.ndim))), holds) if holds.ndim else holds
+        )
+        scalars.require(holds, "ValueError", "Integers to negative integer powers are not allowed.")
+    return emit_all(Elementwise(name), *aligned(*args))
+
+
+def _compared_as(like: Like, other: Any) -> Any:
+    """Integers compare by value, even a Python integer that the other's dtype cannot hold."""
+    x, limits = lift(like), np.iinfo(other)
+    value = constant_of(x.value) if x.weak else None
+    fits = value is not None and limits.min <= int(value) <= limits.max
+    return np.dtype(other) if fits else x.dtype
+
+
+@implements("numpy.where", gives="array")
+def where(condition: Like, a: Like, b: Like) -> Sym:
+    dtype = result_type(a, b)
+    return emit(Select(), *aligned(cast(condition, BOOL), cast(a, dtype), cast(b, dtype)))

@@ -1,0 +1,107 @@
+"""Ops that do something besides computing."""
+
+from __future__ import annotations
+
+import builtins
+from collections.abc import Callable, Sequence
+from functools import cached_property
+from typing import Any
+
+import attrs
+import numpy as np
+
+from ir.dims import UNKNOWN
+from ir.errors import LoadError, Location, TraceError
+from ir.graph import Value
+from ir.ops.base import Effect, Op, primitive, require
+from ir.types import FLAG, Array, TensorType
+
+_BUILTIN_ERRORS = """
+    Exception ArithmeticError AssertionError FloatingPointError IndexError KeyError LookupError
+    NotImplementedError OverflowError RuntimeError TypeError UnboundLocalError ValueError
+    ZeroDivisionError
+"""
+ERRORS: dict[str, type[Exception]] = {
+    **{name: getattr(builtins, name) for name in _BUILTIN_ERRORS.split()},
+    "LinAlgError": np.linalg.LinAlgError,
+}
+"""The exceptions that a file may name."""
+
+
+@primitive("check")
+@attrs.frozen
+class Check(Op):
+    """Raises unless its first operand, a `bool[]`, is true.
+
+    Each `{}` in the message stands for the next of the other operands, which are scalars.
+    """
+
+    error: str
+    message: str
+    make: Callable[..., BaseException] | None = None
+    """Builds the user's own exception from the other operands. No file holds or fills it."""
+
+    def infer(self, holds: Value, *details: Value) -> tuple[TensorType, ...]:
+        require(self.error in ERRORS, f"one of the errors {', '.join(ERRORS)}", self.error)
+        scalars = holds.type == FLAG and not any(detail.rank for detail in details)
+        require(scalars, "a bool[], then scalars", holds, *details)
+        return ()
+
+    def exception(self, details: Sequence[Any], at: Location | None) -> BaseException:
+        """What every backend raises."""
+        text = self.message
+        for detail in details:
+            text = text.replace("{}", str(detail), 1)
+        error = self.make(*details) if self.make else ERRORS[self.error](text)
+        if at:
+            error.add_note(f"raised by the compiled code for {at}")
+        return error
+
+    @cached_property
+    def effect(self) -> Effect:
+        return Effect.RAISES
+
+
+@primitive("callout")
+@attrs.frozen(eq=False)
+class CallOut(Op):
+    """A call back into Python. A length in `types` may be `UNKNOWN`.
+
+    The function takes and gives a sequence of arrays. It keeps and changes none of those it takes,
+    and those it gives are only read.
+    """
+
+    name: str
+    types: tuple[TensorType, ...]
+    function: Callable[[Sequence[Array]], Sequence[Any]] | None = None
+    """No file holds or fills it."""
+
+    __eq__, __ne__, __hash__ = object.__eq__, object.__ne__, object.__hash__
+
+    def infer(self, *operands: Value) -> tuple[TensorType, ...]:
+        return self.types
+
+    def evaluate(self, *operands: Array) -> tuple[Array, ...]:
+        """What every backend calls, once the dims are numbers. It checks the results' types."""
+        if self.function is None:
+            raise LoadError(
+                f"the program calls {self.name} in Python, which its text cannot hold",
+                hint="trace the function again, in place of loading it",
+            )
+        results = tuple(map(np.asarray, self.function(operands)))
+        if len(results) != len(self.types) or not all(map(_has_type, results, self.types)):
+            got = ", ".join(f"{result.dtype}{list(result.shape)}" for result in results)
+            raise TraceError(
+                f"{self.name} gave {got}, but was compiled to give {list(self.types)}",
+                hint="its result's type depends on the data: call it outside the compiled function",
+            )
+        return results
+
+    @cached_property
+    def effect(self) -> Effect:
+        return Effect.ORDERED
+
+
+def _has_type(array: Array, expected: TensorType) -> bool:
+    lengths = all(n is UNKNOWN or n == got for n, got in zip(expected.shape, array.shape))
+    return array.dtype == expected.dtype and array.ndim == expected.rank and lengths

@@ -1,0 +1,86 @@
+"""A pure symbolic array with NumPy's operators. It emits into the active builder."""
+
+from __future__ import annotations
+
+from typing import Any, TypeAlias
+
+import attrs
+from numpy.typing import DTypeLike
+
+from ir.builder import Builder
+from ir.dims import Dim, Shape
+from ir.graph import Value
+from ir.ops import Op
+from ir.types import DType
+
+Like: TypeAlias = Any
+"""A `Sym`, a dim, a number, a NumPy array, or nested sequences of these."""
+
+
+def _operator(name: str) -> Any:
+    return lambda *operands: fn.apply(name, *operands)
+
+
+def _operators(name: str) -> tuple[Any, Any]:
+    return _operator(name), lambda self, other: fn.apply(name, other, self)
+
+
+@attrs.frozen(eq=False)
+class Sym:
+    value: Value
+    weak: bool = False
+    """Whether it promotes as a Python number does (NEP 50)."""
+
+    __array_ufunc__ = None  # So that `ndarray + Sym` comes to `__radd__`.
+
+    @property
+    def dtype(self) -> DType:
+        return self.value.dtype
+
+    @property
+    def shape(self) -> Shape:
+        return self.value.shape
+
+    @property
+    def ndim(self) -> int:
+        return self.value.rank
+
+    @property
+    def size(self) -> Dim:
+        return self.value.type.count
+
+    def astype(self, dtype: DTypeLike) -> Sym:
+        return fn.cast(self, dtype)
+
+    def __bool__(self) -> bool:
+        raise TypeError("a symbolic array has no truth value: use cond, where or require")
+
+    __add__, __radd__ = _operators("add")
+    __sub__, __rsub__ = _operators("subtract")
+    __mul__, __rmul__ = _operators("multiply")
+    __truediv__, __rtruediv__ = _operators("divide")
+    __floordiv__, __rfloordiv__ = _operators("floor_divide")
+    __mod__, __rmod__ = _operators("remainder")
+    __pow__, __rpow__ = _operators("power")
+    __and__, __rand__ = _operators("bitwise_and")
+    __or__, __ror__ = _operators("bitwise_or")
+    __xor__, __rxor__ = _operators("bitwise_xor")
+    __lshift__, __rlshift__ = _operators("left_shift")
+    __rshift__, __rrshift__ = _operators("right_shift")
+    __lt__, __le__ = _operator("less"), _operator("less_equal")
+    __gt__, __ge__ = _operator("greater"), _operator("greater_equal")
+    __eq__, __ne__ = _operator("equal"), _operator("not_equal")
+    __neg__, __abs__, __invert__ = _operator("negative"), _operator("absolute"), _operator("invert")
+
+
+def emit(op: Op, *operands: Sym) -> Sym:
+    (result,) = emit_all(op, *operands)
+    return result
+
+
+def emit_all(op: Op, *operands: Sym) -> tuple[Sym, ...]:
+    return tuple(map(Sym, Builder.active().emit_all(op, *(x.value for x in operands))))
+
+
+# The functions are written on `Sym`, and its operators on them.
+import ir.functions as fn  # noqa: E402
