@@ -1,0 +1,81 @@
+"""Writing files whole or not at all."""
+
+from __future__ import annotations
+
+import contextlib
+import io
+import os
+import shutil
+from collections.abc import Callable, Iterable, Iterator, Mapping
+from pathlib import Path
+from typing import BinaryIO, TypeAlias
+
+from ir.errors import ExportError
+
+Target: TypeAlias = Path | BinaryIO
+Content: TypeAlias = "str | bytes | Iterable[bytes | memoryview] | Callable[[BinaryIO], object]"
+"""Text (written as UTF-8), bytes, pieces of bytes, or a function that writes to a seekable file."""
+
+
+def write_file(target: Target, content: Content) -> None:
+    write_files({target: content})
+
+
+def write_files(contents: Mapping[Target, Content]) -> None:
+    """Complete every file beside its place, and only then rename each, in the order given."""
+    with contextlib.ExitStack() as drafts:
+        commits = {}
+        for target, content in contents.items():
+            with _reporting(target):
+                commits[target] = drafts.enter_context(_draft(target, content))
+        for target, commit in commits.items():
+            with _reporting(target):
+                commit()
+
+
+@contextlib.contextmanager
+def _draft(target: Target, content: Content) -> Iterator[Callable[[], object]]:
+    """Hold `content` complete, and give the function that puts it in place."""
+    if isinstance(target, Path) and target.is_dir():
+        raise ExportError(f"cannot write {target}: it is a folder")
+    if isinstance(target, io.TextIOBase):
+        raise ExportError("cannot write to a text stream", hint='open the file with mode "wb"')
+    if isinstance(target, Path) and (target.is_file() or not target.exists()):
+        place = target.resolve()  # A symbolic link stays one.
+        draft = place.with_name(f".{os.urandom(8).hex()}.part")
+        try:
+            with draft.open("xb") as file:
+                _fill(file, content)
+                file.flush()
+                os.fsync(file.fileno())
+            if place.exists():
+                shutil.copymode(place, draft)
+            yield lambda: draft.replace(place)
+        finally:
+            with contextlib.suppress(OSError):
+                draft.unlink()
+    else:  # A stream, a pipe or a device cannot be renamed.
+        _fill(buffer := io.BytesIO(), content)
+        write = target.write_bytes if isinstance(target, Path) else target.write
+        yield lambda: write(buffer.getvalue())
+
+
+def _fill(file: BinaryIO, content: Content) -> None:
+    if callable(content):
+        content(file)
+    elif isinstance(content, str):
+        file.write(content.encode())
+    elif isinstance(content, bytes | bytearray | memoryview):
+        file.write(content)
+    else:
+        file.writelines(content)
+
+
+@contextlib.contextmanager
+def _reporting(target: Target) -> Iterator[None]:
+    try:
+        yield
+    except OSError as error:
+        name = target if isinstance(target, Path) else getattr(target, "name", "the stream")
+        hint = "create its folder first" if isinstance(error, FileNotFoundError) else None
+        raise ExportError(f"cannot write {name}: {error.strerror or error}", hint=hint) from error
