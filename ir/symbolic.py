@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+from collections.abc import Iterator
 from typing import Any, TypeAlias
 
 import attrs
@@ -23,6 +24,10 @@ def _operator(name: str) -> Any:
 
 def _operators(name: str) -> tuple[Any, Any]:
     return _operator(name), lambda self, other: fn.apply(name, other, self)
+
+
+def _method(name: str) -> Any:
+    return lambda *args, **kwargs: getattr(fn, name)(*args, **kwargs)
 
 
 @attrs.frozen(eq=False)
@@ -52,8 +57,54 @@ class Sym:
     def astype(self, dtype: DTypeLike) -> Sym:
         return fn.cast(self, dtype)
 
+    @property
+    def T(self) -> Sym:
+        return fn.transpose(self)
+
+    @property
+    def mT(self) -> Sym:
+        return fn.matrix_transpose(self)
+
+    @property
+    def real(self) -> Sym:
+        return fn.real(self)
+
+    @property
+    def imag(self) -> Sym:
+        return fn.imag(self)
+
+    def conj(self) -> Sym:
+        return fn.apply("conjugate", self) if self.dtype.kind == "c" else self
+
+    def reshape(self, *shape: Like) -> Sym:
+        return fn.reshape(self, shape[0] if len(shape) == 1 else shape)
+
+    def __getitem__(self, index: Any) -> Sym:
+        return fn.getitem(self, index)
+
+    def __iter__(self) -> Iterator[Sym]:
+        if not self.ndim:
+            raise TypeError("iteration over a 0-d array")
+        return (self[i] for i in range(fn.as_int(self.shape[0], "the number of rows")))
+
     def __bool__(self) -> bool:
-        raise TypeError("a symbolic array has no truth value: use cond, where or require")
+        """Raises `NotKnown` unless constants decide it: for data, use cond, where or require."""
+        return bool(fn.needed(self, "a condition or an option"))
+
+    def __matmul__(self, other: Like) -> Sym:
+        return fn.matmul(self, other)
+
+    def __rmatmul__(self, other: Like) -> Sym:
+        return fn.matmul(other, self)
+
+    def __pow__(self, other: Like) -> Sym:
+        return fn.power_operator(self, other)
+
+    def __rpow__(self, other: Like) -> Sym:
+        return fn.apply("power", other, self)
+
+    sum, mean, max, min = map(_method, ("sum", "mean", "max", "min"))
+    any, all, ravel = map(_method, ("any", "all", "ravel"))
 
     __add__, __radd__ = _operators("add")
     __sub__, __rsub__ = _operators("subtract")
@@ -61,7 +112,6 @@ class Sym:
     __truediv__, __rtruediv__ = _operators("divide")
     __floordiv__, __rfloordiv__ = _operators("floor_divide")
     __mod__, __rmod__ = _operators("remainder")
-    __pow__, __rpow__ = _operators("power")
     __and__, __rand__ = _operators("bitwise_and")
     __or__, __ror__ = _operators("bitwise_or")
     __xor__, __rxor__ = _operators("bitwise_xor")

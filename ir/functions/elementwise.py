@@ -2,19 +2,19 @@
 
 from __future__ import annotations
 
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from typing import Any
 
 import numpy as np
 from numpy.typing import DTypeLike
 
+from ir.bounds import at_most
 from ir.builder import Builder
 from ir.dims import Dim, Poly, Shape, is_static
-from ir.functions import scalars
-from ir.functions.registry import implements
-from ir.ops import UFUNCS, Broadcast, Cast, Elementwise, Reduce, Select, constant_of
+from ir.functions import nesting, scalars
+from ir.ops import UFUNCS, Broadcast, Cast, Elementwise, Reshape, Select, constant_of
 from ir.symbolic import Like, Sym, emit, emit_all
-from ir.types import BOOL, DType, as_dtype
+from ir.types import BOOL, F64, DType, as_dtype
 
 PYTHON_TYPES: dict[str, type] = {"b": bool, "i": int, "u": int, "f": float, "c": complex}
 COMPARISONS = frozenset({"equal", "not_equal", "less", "less_equal", "greater", "greater_equal"})
@@ -26,23 +26,50 @@ def lift(like: Like) -> Sym:
         return like
     if isinstance(like, Poly):
         return scalars.size(like)
+    if nesting.is_symbolic(like):
+        return nesting.assemble(like)
     return Sym(Builder.active().constant(like), weak=type(like) in PYTHON_TYPES.values())
 
 
 def cast(like: Like, dtype: DTypeLike) -> Sym:
     """`np.asarray(like, dtype)`: a Python integer must fit, whereas an array's wrap around."""
     dtype = as_dtype(dtype)
-    if type(like) in PYTHON_TYPES.values():
+    if isinstance(like, list | tuple) and nesting.is_symbolic(like):
+        return nesting.assemble(like, dtype)
+    if type(like) in (*PYTHON_TYPES.values(), list, tuple):
         with np.errstate(all="ignore"):
             return Sym(Builder.active().constant(like, dtype))
     x = lift(like)
     if x.dtype == dtype:
         return Sym(x.value)
+    if x.weak and (constant := constant_of(x.value)) is not None:
+        return cast(constant.item(), dtype)
+    if x.weak and x.dtype.kind == "c" and dtype.kind in "iuf":
+        raise TypeError(f"a Python complex cannot be converted to {dtype}")
     if x.weak and x.dtype.kind in "iu" and dtype.kind in "iu":
         ours, limits, wide = np.iinfo(x.dtype), np.iinfo(dtype), Sym(x.value)
         fits = (wide >= max(limits.min, ours.min)) & (wide <= min(limits.max, ours.max))
         scalars.require(fits, "OverflowError", f"Python integer {{}} out of bounds for {dtype}", x)
     return emit(Cast(dtype), x)
+
+
+def array(like: Like, dtype: DTypeLike | None = None, ndmin: int = 0) -> Sym:
+    """`np.array`: never weak."""
+    x = Sym(lift(like).value) if dtype is None else cast(like, dtype)
+    return emit(Reshape((1,) * (ndmin - x.ndim) + x.shape), x) if x.ndim < ndmin else x
+
+
+def inexact(like: Like) -> Sym:
+    """An array of floats or complex numbers: integers and booleans become float64."""
+    x = array(like)
+    return x if x.dtype.kind in "fc" else cast(x, F64)
+
+
+def promoted(*operands: Like) -> list[Sym]:
+    """The operands as arrays of their common dtype."""
+    arrays = list(map(array, operands))
+    dtype = result_type(*arrays)
+    return [cast(x, dtype) for x in arrays]
 
 
 def promotes_as(like: Like) -> Any:
@@ -58,23 +85,25 @@ def result_type(*operands: Like) -> DType:
     return np.result_type(*(kind() if isinstance(kind, type) else kind for kind in kinds))
 
 
-def broadcast_shapes(*shapes: Shape) -> Shape:
+def broadcast_shapes(*shapes: Shape, error: str = "ValueError") -> Shape:
     result: list[Dim] = [1] * max(map(len, shapes), default=0)
     for shape in shapes:
         for axis in range(-len(shape), 0):
-            result[axis] = _joint_length(result[axis], shape[axis], shapes)
+            result[axis] = _joint_length(result[axis], shape[axis], shapes, error)
     return tuple(result)
 
 
-def _joint_length(a: Dim, b: Dim, shapes: Sequence[Shape]) -> Dim:
+def _joint_length(a: Dim, b: Dim, shapes: Sequence[Shape], error: str) -> Dim:
     if a == b or 1 in (a, b):
         return b if a == 1 else a
     m, n = scalars.size(a), scalars.size(b)
     shown = " ".join(f"({','.join('{}' for _ in shape)})" for shape in shapes)
     message = f"operands could not be broadcast together with shapes {shown}"
     details = (length for shape in shapes for length in shape)
-    scalars.require((m == n) | (m == 1) | (n == 1), "ValueError", message, *details)
-    return a if is_static([a]) else b if is_static([b]) else where(m == 1, n, m).value.dim
+    scalars.require((m == n) | (m == 1) | (n == 1), error, message, *details)
+    if is_static([a]) or is_static([b]):
+        return a if is_static([a]) else b
+    return a if at_most(2, a) else b if at_most(2, b) else where(m == 1, n, m).value.dim
 
 
 def stretch(x: Sym, shape: Shape) -> Sym:
@@ -93,6 +122,11 @@ def apply(name: str, *operands: Like) -> Sym:
     return result
 
 
+def apply_weakly(name: str, *operands: Like) -> Sym:
+    """Like `apply`, but Python numbers give a Python number, as their operators do."""
+    return Sym(apply(name, *operands).value, all(lift(x).weak for x in operands))
+
+
 def apply_all(name: str, *operands: Like) -> tuple[Sym, ...]:
     """A row of `UFUNCS`, as NumPy calls it."""
     kinds = tuple(map(promotes_as, operands))
@@ -100,10 +134,7 @@ def apply_all(name: str, *operands: Like) -> tuple[Sym, ...]:
         kinds = tuple(map(_compared_as, operands, reversed(kinds)))
     args = list(map(cast, operands, UFUNCS[name].resolve(kinds)))
     if name == "power" and args[1].dtype.kind == "i":
-        holds = args[1] >= 0
-        holds = (
-            emit(Reduce("logical_and", tuple(range(holds.ndim))), holds) if holds.ndim else holds
-        )
+        holds = (args[1] >= 0).all()
         scalars.require(holds, "ValueError", "Integers to negative integer powers are not allowed.")
     return emit_all(Elementwise(name), *aligned(*args))
 
@@ -116,7 +147,14 @@ def _compared_as(like: Like, other: Any) -> Any:
     return np.dtype(other) if fits else x.dtype
 
 
-@implements("numpy.where", gives="array")
 def where(condition: Like, a: Like, b: Like) -> Sym:
     dtype = result_type(a, b)
     return emit(Select(), *aligned(cast(condition, BOOL), cast(a, dtype), cast(b, dtype)))
+
+
+def either(condition: Like, then: Callable[[], Like], otherwise: Callable[[], Like]) -> Sym:
+    """`where` on a scalar, for values of one type. A settled condition emits only its own side."""
+    flag = cast(condition, BOOL)
+    if (settled := constant_of(flag.value)) is None:
+        return where(flag, then(), otherwise())
+    return array(then() if settled else otherwise())

@@ -1,0 +1,175 @@
+"""Joining arrays, and splitting them."""
+
+from __future__ import annotations
+
+import itertools
+from collections.abc import Callable, Sequence
+
+from numpy.typing import DTypeLike
+
+from ir.dims import Dim
+from ir.functions.arguments import as_axis, as_dims, is_sequence, require_castable
+from ir.functions.elementwise import array, cast, lift, result_type
+from ir.functions.indexing import on_axis
+from ir.functions.registry import implements
+from ir.functions.scalars import as_int, dim_of, require_equal
+from ir.functions.shapes import atleast_3d, expand_dims, moveaxis, ravel, reshaped
+from ir.ops import Concatenate, Slice, Span
+from ir.ops.base import with_length
+from ir.symbolic import Like, Sym, emit
+from ir.types import as_dtype
+
+MISMATCH = "all the input array dimensions except for the concatenation axis must match exactly"
+
+
+def join(parts: Sequence[Sym], axis: int, mismatch: str = MISMATCH) -> Sym:
+    """Concatenate arrays of one dtype, with a check of their other lengths."""
+    if len({x.ndim for x in parts}) > 1:
+        raise ValueError(mismatch)
+    shape = []
+    for i, lengths in enumerate(zip(*(x.shape for x in parts))):
+        shape.append(next((n for n in lengths if isinstance(n, int)), lengths[0]))
+        for n in dict.fromkeys(lengths if i != axis else ()):
+            require_equal(n, shape[i], "ValueError", mismatch)
+    parts = [reshaped(x, with_length(tuple(shape), axis, x.shape[axis])) for x in parts]
+    parts = [x for x in parts if x.shape[axis] != 0] or parts[:1]
+    return emit(Concatenate(axis), *parts) if len(parts) > 1 else parts[0]
+
+
+def piece(x: Sym, axis: int, start: Dim, length: Dim, step: Dim = 1) -> Sym:
+    """Positions along an axis that are known to exist."""
+    index = [Span(0, n) for n in x.shape]
+    whole, index[axis] = index[axis], Span(start, length, step)
+    return x if index[axis] == whole else emit(Slice(tuple(index)), x)
+
+
+@implements("numpy.concatenate", "numpy.concat")
+def concatenate(
+    arrays: Like,
+    axis: Like = 0,
+    out: None = None,
+    *,
+    dtype: DTypeLike | None = None,
+    casting: str = "same_kind",
+) -> Sym:
+    parts = list(map(lift, arrays))
+    if not parts:
+        raise ValueError("need at least one array to concatenate")
+    if axis is not None and not all(x.ndim for x in parts):
+        raise ValueError("zero-dimensional arrays cannot be concatenated")
+    common = result_type(*parts) if dtype is None else as_dtype(dtype)
+    for x in parts:
+        require_castable(x, common, casting)
+    parts = [cast(x, common) for x in parts]
+    if axis is None:
+        return join(list(map(ravel, parts)), 0)
+    return join(parts, as_axis(axis, parts[0].ndim))
+
+
+@implements("numpy.stack")
+def stack(arrays: Like, axis: Like = 0, out: None = None, **options: Like) -> Sym:
+    if isinstance(arrays, Sym) and not options:
+        return moveaxis(arrays, 0, axis)
+    return concatenate([expand_dims(a, axis) for a in arrays], axis, **options)
+
+
+@implements("numpy.vstack")
+def vstack(tup: Like, **options: Like) -> Sym:
+    if isinstance(tup, Sym) and tup.ndim == 2 and not options:
+        return tup
+    return concatenate([array(a, ndmin=2) for a in tup], 0, **options)
+
+
+@implements("numpy.hstack")
+def hstack(tup: Like, **options: Like) -> Sym:
+    parts = [array(a, ndmin=1) for a in tup]
+    return concatenate(parts, 0 if parts and parts[0].ndim == 1 else 1, **options)
+
+
+@implements("numpy.dstack")
+def dstack(tup: Like) -> Sym:
+    return concatenate(list(map(atleast_3d, tup)), 2)
+
+
+@implements("numpy.column_stack")
+def column_stack(tup: Like) -> Sym:
+    return concatenate([x if x.ndim > 1 else reshaped(x, (x.size, 1)) for x in map(array, tup)], 1)
+
+
+@implements("numpy.append")
+def append(arr: Like, values: Like, axis: Like = None) -> Sym:
+    return concatenate([array(arr), array(values)], axis)
+
+
+@implements("numpy.block", gives="array", row_major=False)
+def block(arrays: Like) -> Sym:
+    def depth(item: Like) -> int:
+        if isinstance(item, tuple):
+            raise TypeError("only lists can be used to arrange blocks")
+        depths = set(map(depth, item)) if isinstance(item, list) else {-1}
+        if len(depths) != 1:
+            raise ValueError("lists of blocks must be of one depth, and not empty")
+        return depths.pop() + 1
+
+    def rank(item: Like) -> int:
+        return max(map(rank, item)) if isinstance(item, list) else array(item).ndim
+
+    def joined(item: Like, level: int) -> Sym:
+        if not level:
+            return array(item, ndmin=ndim)
+        return concatenate([joined(inner, level - 1) for inner in item], -level)
+
+    levels = depth(arrays)
+    ndim = max(levels, rank(arrays))
+    return joined(arrays, levels)
+
+
+@implements("numpy.array_split", gives="view")
+def array_split(ary: Like, indices_or_sections: Like, axis: Like = 0) -> list[Sym]:
+    x = array(ary)
+    axis = as_axis(axis, x.ndim)
+    if is_sequence(indices_or_sections):
+        cuts = itertools.pairwise((None, *as_dims(indices_or_sections), None))
+        return [x[on_axis(axis, slice(*ends))] for ends in cuts]
+    count = _sections(indices_or_sections)
+    each = dim_of("floor_divide", x.shape[axis], count)
+    extra = dim_of("remainder", x.shape[axis], count)
+    starts = [i * each + dim_of("minimum", i, extra) for i in range(count)] + [x.shape[axis]]
+    return [piece(x, axis, start, stop - start) for start, stop in itertools.pairwise(starts)]
+
+
+def _sections(like: Like) -> int:
+    if (count := as_int(like, "the number of sections")) <= 0:
+        raise ValueError("number sections must be larger than 0.")
+    return count
+
+
+@implements("numpy.split", gives="view")
+def split(ary: Like, indices_or_sections: Like, axis: Like = 0) -> list[Sym]:
+    if is_sequence(indices_or_sections):
+        return array_split(ary, indices_or_sections, axis)
+    x, count = array(ary), _sections(indices_or_sections)
+    axis = as_axis(axis, x.ndim)
+    each = dim_of("floor_divide", x.shape[axis], count)
+    message = "array split does not result in an equal division"
+    require_equal(each * count, x.shape[axis], "ValueError", message)
+    return [piece(x, axis, i * each, each) for i in range(count)]
+
+
+def _split_along(axis: int, least_rank: int) -> Callable[..., list[Sym]]:
+    def split_along(ary: Like, indices_or_sections: Like) -> list[Sym]:
+        if (x := array(ary)).ndim < least_rank:
+            raise ValueError(f"this split only works on arrays of {least_rank} or more dimensions")
+        return split(x, indices_or_sections, min(axis, x.ndim - 1))
+
+    return split_along
+
+
+implements("numpy.vsplit", gives="view")(_split_along(0, 2))
+implements("numpy.hsplit", gives="view")(_split_along(1, 1))
+implements("numpy.dsplit", gives="view")(_split_along(2, 3))
+
+
+@implements("numpy.unstack", gives="view")
+def unstack(x: Like, *, axis: Like = 0) -> tuple[Sym, ...]:
+    return tuple(moveaxis(x, axis, 0))

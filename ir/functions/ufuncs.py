@@ -1,0 +1,201 @@
+"""Ufuncs as NumPy calls them: with their options, and by each of their methods."""
+
+from __future__ import annotations
+
+import functools
+from collections.abc import Callable
+from typing import Any
+
+import numpy as np
+from numpy.typing import DTypeLike
+
+from ir.dims import Dim
+from ir.functions import products
+from ir.functions.arguments import as_axis, require_rank
+from ir.functions.control import for_loop
+from ir.functions.creation import zeros
+from ir.functions.elementwise import (
+    apply,
+    apply_all,
+    array,
+    cast,
+    lift,
+    promotes_as,
+    result_type,
+)
+from ir.functions.indexing import combine_at, is_basic, on_axis, setitem
+from ir.functions.joining import join, piece
+from ir.functions.reductions import accumulate, operand_for, reduce
+from ir.functions.registry import Unsupported
+from ir.functions.scalars import as_dim, dim_of, require
+from ir.functions.shapes import reshaped
+from ir.functions.special import SPECIAL_UFUNCS
+from ir.ops import UFUNCS, constant_of
+from ir.ops.base import with_length
+from ir.symbolic import Like, Sym
+from ir.types import I64, as_dtype
+
+_SHORT_POWERS = {2: "square", 0.5: "sqrt", -1: "reciprocal"}
+
+
+def _scalar_constant(like: Like) -> Any:
+    x = lift(like)
+    return None if x.ndim or (value := constant_of(x.value)) is None else value.item()
+
+
+def power(base: Like, exponent: Like) -> Sym:
+    """NumPy's loop for real numbers has exact short cuts for some scalar exponents."""
+    dtype = UFUNCS["power"].resolve((promotes_as(base), promotes_as(exponent)))[0]
+    if dtype.char in "fd" and (name := _SHORT_POWERS.get(_scalar_constant(exponent))):
+        return apply(name, cast(base, dtype))
+    return apply("power", base, exponent)
+
+
+def power_operator(base: Like, exponent: Like) -> Sym:
+    """`base ** exponent`, which takes more short cuts than `np.power` does."""
+    if lift(exponent).weak and not (x := lift(base)).weak:
+        value = _scalar_constant(exponent)
+        short = (type(value), value) in ((int, 2), (int, -1), (float, 0.5))
+        if short and (x.dtype.kind in "fc" or (value == 2 and (x.ndim or x.dtype.kind != "b"))):
+            return apply(_SHORT_POWERS[value], x)
+    return power(base, exponent)
+
+
+def _clip(x: Like, low: Like, high: Like) -> Sym:
+    dtype = result_type(x, low, high)
+    return apply("minimum", apply("maximum", cast(x, dtype), cast(low, dtype)), cast(high, dtype))
+
+
+def _divmod(a: Like, b: Like) -> tuple[Sym, Sym]:
+    return apply("floor_divide", a, b), apply("remainder", a, b)
+
+
+_COMPOSED: dict[str, Callable[..., Any]] = {
+    "power": power,
+    "clip": _clip,
+    "divmod": _divmod,
+    "degrees": functools.partial(apply, "rad2deg"),
+    "radians": functools.partial(apply, "deg2rad"),
+    "matmul": products.matmul,
+    "vecdot": products.vecdot,
+    "matvec": products.matvec,
+    "vecmat": products.vecmat,
+    **SPECIAL_UFUNCS,
+}
+"""The ufuncs that are no row of `UFUNCS`, or more than one."""
+
+
+def has_ufunc(name: str) -> bool:
+    return name in _COMPOSED or name in UFUNCS
+
+
+def call_ufunc(name: str, method: str, *inputs: Like, **kwargs: Any) -> Any:
+    """`getattr(ufunc, method)(*inputs, **kwargs)`, where `name` is the ufunc's `__name__`.
+
+    `at` gives the new value of its first operand.
+    """
+    if method != "__call__" and not (name in UFUNCS and hasattr(np, name)):
+        raise Unsupported(f"the method {method}")
+    return _METHODS[method](name, *inputs, **kwargs)
+
+
+def _call(
+    name: str,
+    *inputs: Like,
+    dtype: DTypeLike | None = None,
+    casting: str = "same_kind",
+    order: Any = None,
+    subok: Like = True,
+    **options: Any,
+) -> Any:
+    if options.keys() - ({"axis"} if name == "vecdot" else set()):
+        raise Unsupported(", ".join(f"{option}=" for option in options))
+    if dtype is not None or casting != "same_kind":
+        inputs = _for_loop_of(name, inputs, dtype, casting)
+    if name in _COMPOSED:
+        return _COMPOSED[name](*inputs, **options)
+    results = apply_all(name, *inputs)
+    return results if len(results) > 1 else results[0]
+
+
+def _for_loop_of(
+    name: str, inputs: tuple[Like, ...], dtype: DTypeLike | None, casting: Any
+) -> tuple[Sym, ...]:
+    """The inputs in the dtypes of the inner loop that gives `dtype`."""
+    if not isinstance(ufunc := getattr(np, name, None), np.ufunc):
+        raise Unsupported("dtype= or casting=")
+    results = (None if dtype is None else as_dtype(dtype),) * ufunc.nout
+    given = (*map(promotes_as, inputs), *[None] * ufunc.nout)
+    loop = ufunc.resolve_dtypes(given, signature=(None,) * ufunc.nin + results, casting=casting)
+    return tuple(map(cast, inputs, loop))
+
+
+def _outer(name: str, a: Like, b: Like, **options: Any) -> Any:
+    x, y = array(a), array(b)
+    return _call(name, reshaped(x, x.shape + (1,) * y.ndim) if x.ndim else x, y, **options)
+
+
+def _at(name: str, a: Like, indices: Any, *operand: Like) -> Sym:
+    x = array(a)
+    if is_basic(indices):
+        return setitem(x, indices, _call(name, x[indices], *map(array, operand)))
+    if not operand:
+        raise Unsupported("at of a unary ufunc")
+    value = array(*operand)
+    loop = UFUNCS[name].resolve((x.dtype, value.dtype))
+    if set(loop) != {x.dtype} and not _narrows_exactly(name, x, value, loop[-1]):
+        raise Unsupported(f"at with {value.dtype} values for an array of {x.dtype}")
+    if name == "power" and x.dtype.kind == "i":
+        raise Unsupported("a chain of integer powers")
+    return combine_at(x, indices, cast(value, x.dtype), name)
+
+
+def _narrows_exactly(name: str, x: Sym, value: Sym, wide: np.dtype[Any]) -> bool:
+    """Whether casting the value first gives what casting each wider result would."""
+    if name not in ("add", "subtract", "multiply") or x.dtype.kind == "b":
+        return False
+    if wide.kind in "iu":
+        return True  # Wrapping around commutes with these.
+    # One rounding through float64 is harmless where both operands fit the narrower float.
+    number = _scalar_constant(value)
+    return (
+        x.dtype.kind == wide.kind == "f"
+        and number is not None
+        and x.dtype.type(number).item() == number
+    )
+
+
+def _reduceat(
+    name: str,
+    a: Like,
+    indices: Like,
+    axis: Like = 0,
+    dtype: DTypeLike | None = None,
+    out: None = None,
+) -> Sym:
+    x = operand_for(name, a, dtype)
+    axis = as_axis(axis, x.ndim)
+    starts = cast(indices, I64)
+    require_rank(starts, 1)
+    n, count = x.shape[axis], starts.shape[0]
+    inside = ((starts >= 0) & (starts < n)).all()
+    require(inside, "IndexError", f"index out-of-bounds in {name}.reduceat [0, {{}})", n)
+    edges = join([starts, array([n])], 0)
+
+    def step(i: Sym, result: Sym) -> list[Sym]:
+        start: Dim = as_dim(edges[i])
+        length = dim_of("maximum", as_dim(edges[i + 1]) - start, 1)
+        total = reduce(name, piece(x, axis, start, length), axis, x.dtype)
+        return [setitem(result, on_axis(axis, i), total)]
+
+    return for_loop(0, count, step, zeros(with_length(x.shape, axis, count), x.dtype))[0]
+
+
+_METHODS: dict[str, Callable[..., Any]] = {
+    "__call__": _call,
+    "reduce": reduce,
+    "accumulate": accumulate,
+    "outer": _outer,
+    "at": _at,
+    "reduceat": _reduceat,
+}
