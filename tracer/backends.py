@@ -1,0 +1,26 @@
+"""The backends by name. Each is imported on first use."""
+
+from __future__ import annotations
+
+import importlib
+
+from ir.errors import Error
+from lowering.executable import Backend
+
+DEFAULT_BACKEND = "native"
+
+_MODULES = {"native": "lowering.native", "numpy": "lowering.numpy_source"}
+
+
+def check_backend_name(name: str) -> str:
+    """Refuse a wrong name at once, without the cost of importing a backend."""
+    if not isinstance(name, str) or name not in _MODULES:
+        raise Error(
+            f"there is no backend {name!r}", hint=f"choose {' or '.join(map(repr, _MODULES))}"
+        )
+    return name
+
+
+def backend_named(name: str) -> Backend:
+    backend: Backend = importlib.import_module(_MODULES[check_backend_name(name)]).compile_function
+    return backend
