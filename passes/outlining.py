@@ -32,6 +32,8 @@ class Group:
     """Makes the op, a `Call` or a `Composite`, from the new function."""
     inputs: Sequence[Value] = ()
     """Values that are to be the first operands, in this order. The others follow by first use."""
+    recomputed: Collection[Node] = ()
+    """Earlier nodes that the function computes again for itself. They also stay where they are."""
 
 
 def outline(function: Function, groups: Iterable[Group], guarded: bool = True) -> Function:
@@ -96,10 +98,11 @@ class _Outliner(_Copier):
         return self.values(old.results)
 
     def _call(self, group: Group, nodes: list[Node], escaping: set[Value]) -> None:
-        inputs, sizes = _inputs(nodes, group.inputs)
         outputs, new_sizes = _outputs(nodes, escaping)
+        nodes = [*sorted(group.recomputed, key=lambda node: node.results[0].serial), *nodes]
+        inputs, sizes = _inputs(nodes, group.inputs)
         body = Function(inputs, tuple(nodes), outputs, sizes, name=group.name)
-        op = group.invoke(_extract(body))
+        op = group.invoke(_Copier().function(body))
         results = self.builder.emit_all(op, *self.values(inputs))
         self.bind(outputs, results, new_sizes)
         for old, new in zip(outputs, results):
@@ -109,16 +112,6 @@ class _Outliner(_Copier):
                 new = self.builder.emit(Reshape(expected.shape), new)
                 self.bind([old], [new])
             new.name = old.name
-
-
-def _extract(body: Function) -> Function:
-    """A copy of `body` with parameters of its own, where a parameter's type may name a later one."""
-    copier = _Copier()
-    scalars = [param for param in body.params if not param.rank]
-    copier.bind(scalars, [Value(param.type, param.name) for param in scalars])
-    copier.parameters(attrs.evolve(body, params=tuple(p for p in body.params if p.rank)))
-    params = copier.values(body.params)
-    return copier.builder.function(body.name, params, copier.inline(body, params))
 
 
 def _inputs(
