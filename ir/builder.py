@@ -77,12 +77,12 @@ class Builder:
 
     def emit_all(self, op: Op, *operands: Value) -> tuple[Value, ...]:
         if self.literal or op.effect is Effect.ORDERED:
-            return self._append(self.scopes[-1], op, operands, _infer(op, operands))
+            return self._append(self.scopes[-1], op, operands, infer_types(op, operands))
         key = (op, *operands)
         for scope in self.scopes:
             if (results := scope.shared.get(key)) is not None:
                 return results
-        types = _infer(op, operands)
+        types = infer_types(op, operands)
         scope = self.scopes[0 if isinstance(op, Constant | Absent) else -1]
         if (results := self._settle(op, operands)) is None:
             results = self._append(scope, op, operands, types)
@@ -180,9 +180,13 @@ class Builder:
         return None
 
 
-def _infer(op: Op, operands: tuple[Value, ...]) -> tuple[TensorType, ...]:
+def infer_types(op: Op, operands: tuple[Value, ...]) -> tuple[TensorType, ...]:
     try:
         types = op.infer(*operands)
     except TypeRuleError as error:
         raise TypeRuleError(f"{op.mnemonic}: {error.message}", hint=error.hint) from None
+    except TypeError as error:
+        if error.__traceback__ and error.__traceback__.tb_next:  # The rule did start.
+            raise
+        raise TypeRuleError(f"{op.mnemonic}: cannot take {len(operands)} operand(s)") from None
     return types if isinstance(types, tuple) else (types,)

@@ -158,3 +158,14 @@ def read_sizes(sizes: Sequence[Value], values: Sequence[Value]) -> Iterator[tupl
             if (size := bare_size(dim)) is not None and size in wanted:
                 wanted.remove(size)
                 yield size, index, axis
+
+
+def functions_in(entry: Function) -> list[Function]:
+    """`entry` and every function that it calls at any depth, each once."""
+    found, seen = [entry], {entry}
+    for function in found:
+        for node in function.walk():
+            if (callee := node.op.callee) and callee not in seen:
+                found.append(callee)
+                seen.add(callee)
+    return found

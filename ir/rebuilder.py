@@ -10,7 +10,7 @@ from ir.builder import Builder
 from ir.dims import Dim, substitute
 from ir.errors import TypeRuleError
 from ir.graph import Function, Node, Region, Value, read_sizes
-from ir.ops import Broadcast, For, If, Loop, Op
+from ir.ops import Broadcast, For, If, Loop, Op, constant_of
 from ir.types import TensorType
 
 
@@ -27,7 +27,15 @@ class Rebuilder:
 
     def visit(self, node: Node) -> Sequence[Value]:
         """The new values of a node's results. It may be empty if nothing will ask for them."""
-        return self.builder.emit_all(self.op(node.op), *self.values(node.operands))
+        operands = self.values(node.operands)
+        if node.op.regions and not self.builder.literal:
+            # Code that cannot run is not copied: sizes that are known by now may break its types.
+            op = node.op.map_dims(self.dim)
+            if isinstance(op, If) and (holds := constant_of(operands[0])) is not None:
+                return self.inline(op.then if holds else op.otherwise, ())
+            if isinstance(op, Loop) and op.never_runs(*operands):
+                return operands
+        return self.builder.emit_all(self.op(node.op), *operands)
 
     def value(self, old: Value) -> Value:
         return self._values.get(old) or self.builder.value_of(self._sizes[old])
@@ -74,12 +82,11 @@ class Rebuilder:
         """New parameters and sizes like those of `old`."""
         sizes = [Value.length(size.name) for size in old.sizes]
         self._sizes.update((size, new.dim) for size, new in zip(old.sizes, sizes))
-        params = list(given)
-        self.bind(old.params, params)
-        for param in old.params[len(given) :]:
-            params.append(Value(self.type(param.type), param.name))
-            self.bind([param], params[-1:])
-        return params, sizes
+        self.bind(old.params, given)
+        # Scalars go first, since an earlier parameter's type may mention one.
+        for param in sorted(old.params[len(given) :], key=lambda param: param.rank):
+            self._values[param] = Value(self.type(param.type), param.name)
+        return self.values(old.params), sizes
 
     def inline(self, old: Region, arguments: Sequence[Value]) -> list[Value]:
         """Emit the nodes of `old` where the builder stands, and give its results."""

@@ -7,10 +7,11 @@ from typing import TypeAlias
 
 import attrs
 
-from ir.bounds import INT_MAX, INT_MIN, Bounds, interval
+from ir.bounds import INT_MAX, INT_MIN, Bounds, at_most, interval
 from ir.dims import UNKNOWN, Dim, bare_size, sizes_in, substitute
 from ir.graph import Function, Region, Value, read_sizes
 from ir.ops.base import Op, primitive, require
+from ir.ops.sources import constant_of
 from ir.types import FLAG, SIZE, TensorType
 
 
@@ -60,6 +61,11 @@ class Loop(Op):
     def stoppable(self) -> bool:
         """Whether the first carried value is a `bool[]` that must be true for a step to run."""
         return True
+
+    def never_runs(self, *operands: Value) -> bool:
+        """Whether it is proved that there is no first step."""
+        flag = constant_of(operands[0]) if self.stoppable else None
+        return flag is not None and not flag
 
     def infer(self, *operands: Value) -> tuple[TensorType, ...]:
         body, carried = self.body, self.carried
@@ -116,6 +122,10 @@ class For(Loop):
     @property
     def stoppable(self) -> bool:
         return self.stops_early
+
+    def never_runs(self, *operands: Value) -> bool:
+        low, high = (self.start, self.stop) if self.step > 0 else (self.stop, self.start)
+        return at_most(high, low) or super().never_runs(*operands)
 
     def infer(self, *operands: Value) -> tuple[TensorType, ...]:
         params = self.body.params

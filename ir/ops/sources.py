@@ -85,6 +85,10 @@ class Absent(Op):
             hint="keep the .npz file beside the .tir file, or pass constants= to tracer.parse",
         )
 
+    def __array__(self, *_: object, **__: object) -> NoReturn:
+        """It also stands for a missing first value in `Interface.state`."""
+        self.evaluate()
+
 
 @primitive("size")
 @attrs.frozen

@@ -1,0 +1,113 @@
+"""From text to a syntax tree, and errors that point into the text."""
+
+from __future__ import annotations
+
+import functools
+import io
+import re
+from pathlib import Path
+from typing import TYPE_CHECKING, Any, TypeAlias
+
+import attrs
+
+from ir.errors import Location, ParseError
+
+if TYPE_CHECKING:
+    import lark
+
+VERSION = 1
+DEEPEST_NESTING = 100
+"""Of brackets, regions or calls. Passes recurse over these, and Python itself stops at 100."""
+
+Syntax: TypeAlias = Any
+"""A lark token, which is a `str`; or a lark tree, with a rule's name in `data` and `children`."""
+
+_VERSION_LINE = re.compile(r"(?:[^\S\n]*(?:#.*)?\n)*[^\S\n]*tir[^\S\n]+([^\s#]+)")
+_TERMINALS = {
+    "VALUE": "a %value",
+    "SYMBOL": "an @function",
+    "NAME": "a name",
+    "STRING": "a string",
+    "LITERAL": "a number",
+    "SIGN": "'+', '-'",
+    "_NL": "the end of the line",
+    "$END": "the end of the text",
+}
+
+
+class TextError(ParseError):
+    """A fault at a line and column of IR text."""
+
+    line, column, text = 1, 1, ""
+
+    def __str__(self) -> str:
+        start = max(0, self.column - 100)
+        shown = self.text[start : start + 200].replace("\t", " ")
+        lines = [f"{self.at}:{self.column}: {self.message}", f"    {shown}"]
+        lines.append(" " * (3 + self.column - start) + "^")
+        return "\n".join(lines + [f"hint: {self.hint}"] * bool(self.hint))
+
+
+@attrs.frozen
+class Source:
+    name: str
+    text: str = attrs.field(
+        converter=lambda text: io.StringIO(text.removeprefix("\ufeff") + "\n", None).read()
+    )
+
+    def error(self, offset: int, message: str, hint: str | None = None) -> TextError:
+        line, start = self.text.count("\n", 0, offset) + 1, self.text.rfind("\n", 0, offset) + 1
+        error = TextError(message, Location(self.name, line), hint)
+        error.line, error.column = line, offset - start + 1
+        error.text = self.text[start:].partition("\n")[0]
+        return error
+
+    def tree(self) -> Syntax:
+        import lark
+
+        if (version := _VERSION_LINE.match(self.text)) and version[1] != str(VERSION):
+            message = f"the text is in format {version[1]}, and this release reads format {VERSION}"
+            raise self.error(version.start(1), message, "upgrade numpy-tracer")
+        parser = _parser().parse_interactive(self.text)
+        depth = 0
+        try:
+            for token in parser.iter_parse():
+                depth += (token in ("(", "[", "{")) - (token in (")", "]", "}"))
+                if depth > DEEPEST_NESTING:
+                    message = f"brackets and regions nest more than {DEEPEST_NESTING} deep"
+                    raise self.error(offset_of(token), message)
+            return parser.feed_eof()
+        except lark.UnexpectedInput as error:
+            found = getattr(error, "token", None)
+            if found is None:
+                offset, what = error.pos_in_stream or 0, repr(self.text[error.pos_in_stream or 0])
+            elif found.type == "$END":
+                offset, what = len(self.text.rstrip()), _TERMINALS["$END"]
+            else:
+                offset = offset_of(found)
+                what = _TERMINALS["_NL"] if found.type == "_NL" else repr(str(found))
+            *others, last = sorted(map(_describe, parser.accepts())) or ["something else"]
+            expected = f"{', '.join(others)} or {last}" if others else last
+            raise self.error(offset, f"expected {expected}, but found {what}") from None
+
+
+def offset_of(syntax: Syntax) -> int:
+    """Where the first token of `syntax` starts."""
+    tokens = [syntax] if isinstance(syntax, str) else syntax.scan_values(bool)
+    return next((token.start_pos for token in tokens), 0)  # type: ignore[attr-defined]
+
+
+def kind_of(syntax: Syntax) -> str:
+    """The name of a token's terminal, or of a tree's rule."""
+    return str(syntax.type if isinstance(syntax, str) else syntax.data)  # type: ignore[attr-defined]
+
+
+def _describe(terminal: str) -> str:
+    return _TERMINALS.get(terminal) or repr(_parser().get_terminal(terminal).pattern.value)
+
+
+@functools.cache
+def _parser() -> lark.Lark:
+    import lark
+
+    return lark.Lark(Path(__file__).with_name("grammar.lark").read_text("utf-8"), parser="lalr")
