@@ -70,3 +70,9 @@ Matrix products
 `TRACER_CPU=baseline` it is the oldest of its architecture. `machine_code(text, ARM64)` compiles the
 text that `build` takes for another CPU, as a check.
 """
+
+from lowering.native.runtime.builtin import build, machine_code
+from lowering.native.runtime.host import ARM64, Cpu, host
+from lowering.native.runtime.table import Table
+
+__all__ = ["ARM64", "Cpu", "Table", "build", "host", "machine_code"]

@@ -1,0 +1,74 @@
+"""The `@rt.` functions as generated code sees them."""
+
+from __future__ import annotations
+
+import re
+from collections.abc import Callable
+from typing import Any
+
+from lowering.native.runtime.subset.loader import native
+from lowering.native.runtime.support import calls, entry, memory, pool, products, signals
+from lowering.native.runtime.support.capi import HEADER, ArrayFields
+from lowering.native.runtime.support.records import Context
+
+_LINKED: dict[Callable[..., Any], str] = {
+    memory.allocate: "noalias align 64 ptr {}(ptr, i64)",
+    memory.release: "void {}(ptr, ptr)",
+    entry.result: "void {}(ptr, i64, ptr, ptr)",
+    entry.fail: "i32 {}(ptr, i64, i64, ptr) cold",
+    signals.attend: "i32 {}(ptr) cold",
+    pool.parallel_for: "i32 {}(ptr, ptr, ptr, i64)",
+    pool.threads: "i64 {}()",
+    calls.call: "i32 {}(ptr, i64, ptr)",
+    calls.loop: "i32 {}(ptr, i64, ptr, i64, ptr)",
+    products.matmul: "i32 {}(ptr, i64, ptr, ptr, ptr, ptr, ptr, ptr)",
+}
+
+
+def _follow(name: str, base: str, offset: int | str, type_: str = "ptr") -> str:
+    """Loads a field at an offset in bytes, or the word at an index."""
+    step = "i8" if isinstance(offset, int) else "i64"
+    return f"""%{name}.at = getelementptr {step}, ptr %{base}, i64 {offset}
+  %{name} = load {type_}, ptr %{name}.at, !invariant.load !{{}}"""
+
+
+_ARGUMENT = f"""{_follow("all", "c", Context.offset("arguments"))}
+  {_follow("array", "all", "%index")}"""
+
+_INLINED = {
+    "argument": f"""ptr @rt.argument(ptr %c, i64 %index) alwaysinline {{
+  {_ARGUMENT}
+  {_follow("data", "array", HEADER + ArrayFields.offset("data"))}
+  ret ptr %data""",
+    "length": f"""i64 @rt.length(ptr %c, i64 %index, i64 %axis) alwaysinline {{
+  {_ARGUMENT}
+  {_follow("shape", "array", HEADER + ArrayFields.offset("shape"))}
+  {_follow("length", "shape", "%axis", "i64")}
+  ret i64 %length""",
+    "constant": f"""ptr @rt.constant(ptr %c, i64 %slot) alwaysinline {{
+  {_follow("table", "c", Context.offset("table"))}
+  {_follow("data", "table", "%slot")}
+  ret ptr %data""",
+    "poll": f"""i32 @rt.poll(ptr %c) alwaysinline {{
+  {_follow("where", "c", Context.offset("attention"))}
+  %flag = load atomic i64, ptr %where monotonic, align 8
+  %calm = icmp eq i64 %flag, 0
+  br i1 %calm, label %go, label %attend
+go:
+  ret i32 0
+attend:
+  %status = call i32 @rt.attend(ptr %c)
+  ret i32 %status""",
+}
+
+
+def with_prelude(text: str) -> str:
+    """Adds what the text uses, and loads the support code for it."""
+    used = set(re.findall(r"@rt\.(\w+)", text))
+    lines = [f"define internal {_INLINED[name]}\n}}" for name in _INLINED if name in used]
+    for function, signature in _LINKED.items():
+        name = function.__name__
+        if name in used or (name == "attend" and "poll" in used):
+            native(function)
+            lines.append(f"declare {signature.format(f'@rt.{name}')} nounwind")
+    return "\n".join([text, *lines])

@@ -1,0 +1,1 @@
+"""The runtime's own native code, written in the subset of Python that `subset` describes."""

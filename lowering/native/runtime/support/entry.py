@@ -1,0 +1,210 @@
+"""The builtin that Python calls: arguments in, the program's code, results or an exception out."""
+
+from __future__ import annotations
+
+import os
+import threading
+
+from lowering.native.runtime.subset.loader import in_python
+from lowering.native.runtime.subset.words import (
+    Function,
+    Record,
+    Words,
+    address,
+    atomic_store,
+    copy,
+    local,
+    stack,
+)
+from lowering.native.runtime.support.capi import (
+    ALIGNED,
+    HEADER,
+    NDARRAY,
+    OWNS_DATA,
+    TYPE_ERROR,
+    WRITEABLE,
+    ArrayFields,
+    call_object,
+    clear_error,
+    current_thread,
+    decref,
+    fetch_error,
+    get_item,
+    incref,
+    integer_value,
+    is_instance,
+    new_array,
+    new_integer,
+    new_tuple,
+    no_memory,
+    pending_error,
+    release_gil,
+    restore_error,
+    retake_gil,
+    same_dtype,
+    set_error,
+    set_item,
+    static_text,
+)
+from lowering.native.runtime.support.memory import (
+    HANDLER_CAPSULE,
+    array_free,
+    disown,
+    lock,
+    release_all,
+    trimmed,
+)
+from lowering.native.runtime.support.records import Block, Check, Context, Layout, Program
+
+
+class Main(Record):
+    """Python runs signal handlers on its main thread alone, so only calls there are interrupted."""
+
+    thread: int
+    attention: int
+    never: int
+    """The stop flag of all other calls."""
+
+
+MAIN = Main.static(Main.size())
+METHOD = Words.static(32)
+"""The `PyMethodDef` of every program."""
+FAST_CALL = 0x80
+WRONG_ARGUMENTS = static_text(
+    b"compiled code takes aligned row-major arrays of the types that it was compiled for"
+)
+
+
+@in_python
+def start(code: dict[str, Function]) -> None:
+    METHOD[0], METHOD[1], METHOD[2] = static_text(b"compiled"), code["enter"], FAST_CALL
+    MAIN.fill(thread=threading.main_thread().ident or 0)
+    if hasattr(os, "register_at_fork"):
+        os.register_at_fork(after_in_child=lambda: MAIN.fill(thread=current_thread()))
+
+
+def enter(owner: int, arguments: Words, count: int) -> int:
+    """`owner` is a tuple that starts with the program's address."""
+    program = Program(integer_value(get_item(owner, 0)))
+    if not _accepts(program, arguments, count):
+        set_error(TYPE_ERROR, WRONG_ARGUMENTS)
+        return 0
+    context, ring = local(Context), local(Block)
+    ring.previous, ring.next = ring, ring
+    context.arguments, context.table, context.program = arguments, program.table, program
+    context.thread, context.blocks = current_thread(), ring
+    is_main = context.thread == MAIN.thread
+    context.attention = address(MAIN.attention) if is_main else address(MAIN.never)
+    context.results = stack(8 * program.result_words * program.result_count)
+    context.details = stack(program.detail_bytes)
+
+    state = 0 if program.keeps_gil else release_gil()
+    status = program.entry(context)
+    if state:
+        retake_gil(state)
+    if pending_error():  # NumPy's older loops leave one without saying so.
+        keep_error(context)
+    outcome = _raise(context) if status or context.error_type else _hand_over(context)
+    release_all(context)
+    return outcome
+
+
+def result(context: Context, index: int, data: int, shape: Words) -> None:
+    place = _result_place(context, index)
+    place[0] = data
+    for axis in range(context.program.results[index].rank):
+        place[1 + axis] = shape[axis]
+
+
+def fail(context: Context, slot: int, order: int, details: int) -> int:
+    check = Check(context.table[slot])
+    lock(address(context.lock))
+    if not context.check or order < context.order:
+        context.check, context.order = check, order
+        copy(context.details, details, check.detail_bytes)
+    atomic_store(address(context.lock), 0)
+    return 1
+
+
+def keep_error(context: Context) -> int:
+    """Moves Python's exception to the context, since any thread may have met it."""
+    if context.error_type:
+        clear_error()
+    else:
+        fetch_error(address(context.error_type), address(context.error), address(context.traceback))
+    return 1
+
+
+def element_count(shape: Words, rank: int) -> int:
+    count = 1
+    for axis in range(rank):
+        count *= shape[axis]
+    return count
+
+
+def make_array(layout: Layout, shape: Words, data: int) -> int:
+    """An `ndarray` on `data`, or with memory of its own if that is null."""
+    incref(layout.dtype)
+    flags = ALIGNED | WRITEABLE if data else 0
+    return new_array(NDARRAY, layout.dtype, layout.rank, shape, 0, data, flags, 0)
+
+
+def has_layout(value: int, layout: Layout) -> int:
+    if is_instance(value, NDARRAY) != 1:
+        return False
+    array = ArrayFields(value + HEADER)
+    if array.rank != layout.rank or array.flags & layout.flags != layout.flags:
+        return False
+    for axis in range(layout.rank):
+        if layout.shape[axis] >= 0 and layout.shape[axis] != array.shape[axis]:
+            return False
+    return array.dtype == layout.dtype or same_dtype(array.dtype, layout.dtype) & 1
+
+
+def _accepts(program: Program, arguments: Words, count: int) -> int:
+    if count != program.parameter_count:
+        return False
+    for index in range(count):  # noqa: SIM110 (the subset has no generators)
+        if not has_layout(arguments[index], program.parameters[index]):
+            return False
+    return True
+
+
+def _result_place(context: Context, index: int) -> Words:
+    return Words(address(context.results[index * context.program.result_words]))
+
+
+def _hand_over(context: Context) -> int:
+    """Each array owns its block, and NumPy frees it through our handler."""
+    arrays = new_tuple(context.program.result_count)
+    if not arrays:
+        return 0
+    for index in range(context.program.result_count):
+        layout, place = context.program.results[index], _result_place(context, index)
+        shape = Words(address(place[1]))
+        disown(context, place[0])
+        data = trimmed(place[0], element_count(shape, layout.rank) * layout.itemsize)
+        array = make_array(layout, shape, data)
+        if not array:
+            array_free(0, data, 0)
+            decref(arrays)
+            return 0
+        fields = ArrayFields(array + HEADER)
+        fields.flags, fields.memory_handler = fields.flags | OWNS_DATA, HANDLER_CAPSULE[0]
+        incref(fields.memory_handler)
+        set_item(arrays, index, array)
+    return arrays
+
+
+def _raise(context: Context) -> int:
+    if context.error_type:
+        restore_error(context.error_type, context.error, context.traceback)
+    elif context.check:
+        arguments = new_tuple(1)
+        if arguments:
+            set_item(arguments, 0, new_integer(context.details))
+            call_object(context.check.raises, arguments)
+            decref(arguments)
+    else:
+        no_memory()
+    return 0

@@ -1,0 +1,199 @@
+"""LAPACK and the FFT, through NumPy's loops. Python sees to empty arrays and to failures."""
+
+from __future__ import annotations
+
+from lowering.native.runtime.subset.words import (
+    Instruction,
+    IntFunction,
+    Record,
+    Words,
+    address,
+    clear,
+    copy,
+    local,
+    stack,
+)
+from lowering.native.runtime.support.calls import Loop, byte_count, call_python, run_loop
+from lowering.native.runtime.support.capi import take_float_errors
+from lowering.native.runtime.support.entry import element_count
+from lowering.native.runtime.support.memory import allocate, release
+from lowering.native.runtime.support.pool import parallel_for
+from lowering.native.runtime.support.records import Array, Context, Routine
+
+ROOM = 16 * 8
+"""For the pointers, lengths or strides of any of these loops."""
+INVALID = 8
+"""The floating-point flag by which NumPy's loops say that LAPACK has failed."""
+EXPONENT, ONE = 0x7FF << 52, 0x3FF << 52
+FFT_CHUNK_POINTS, FFT_CHUNK_ROWS, MOST_FFT_CHUNKS = 1 << 14, 8, 32
+
+widen = Instruction(
+    "{r}.x = load float, ptr {p1}\n{r} = fpext float {r}.x to double\nstore double {r}, ptr {p0}"
+)
+narrow = Instruction(
+    "{r}.x = load double, ptr {p1}\n{r} = fptrunc double {r}.x to float\nstore float {r}, ptr {p0}"
+)
+store_reciprocal = Instruction(
+    "{r}.x = sitofp i64 {1} to double\n{r} = fdiv double 1.0, {r}.x\nstore double {r}, ptr {p0}"
+)
+mark = Instruction("store i8 1, ptr {p0}")
+
+
+class Gufunc(Record):
+    loop: Loop
+    count: int
+    """Of its arrays."""
+    itemsizes: Words
+    ranks: Words
+    """The number of core axes of each array."""
+    letters: Words
+    """For each core axis in turn, which of the signature's lengths it has."""
+
+
+class Factorisation(Record):
+    """The plan of a `Linalg`. As in `np.linalg`, the work is done in double precision."""
+
+    step: IntFunction
+    first: Gufunc
+    second: Gufunc
+    itemsizes: Words
+    needs_finite: int
+
+
+class Transform(Record):
+    """The plan of an `Fft`."""
+
+    even: Loop
+    odd: Loop
+    """For an operand of odd length."""
+    is_inverse: int
+    is_single: int
+
+
+class Rows(Record):
+    context: Context
+    routine: Routine
+    arrays: Array
+    count: int
+    chunks: int
+
+
+def factorise(context: Context, routine: Routine, arrays: Array) -> int:
+    plan, count = Factorisation(routine.plan), routine.array_count - 1
+    if _any_empty(routine, arrays):
+        return call_python(context, routine, arrays)
+    wide = Array(stack(ROOM))
+    for index in range(count):
+        layout, array = routine.layouts[index], arrays[index]
+        wide[index].data, wide[index].shape = array.data, array.shape
+        if layout.itemsize != plan.itemsizes[index]:
+            size = byte_count(layout, array.shape)
+            wide[index].data = allocate(context, 2 * size)
+            if not wide[index].data:
+                return 1
+            for offset in range(0, size if index < routine.operand_count else 0, 4):
+                widen(wide[index].data + 2 * offset, array.data + offset)
+
+    words = element_count(arrays.shape, routine.layouts.rank) * plan.itemsizes[0] // 8
+    failed = plan.needs_finite and not _all_finite(Words(wide.data), words)
+    if not failed:
+        take_float_errors()
+        if plan.step(context, plan, wide, routine.layouts.rank - 2):
+            return 1
+        failed = take_float_errors() & INVALID
+
+    for index in range(count):
+        if wide[index].data != arrays[index].data:
+            size = byte_count(routine.layouts[index], arrays[index].shape)
+            for offset in range(0, size if index >= routine.operand_count else 0, 4):
+                narrow(arrays[index].data + offset, wide[index].data + 2 * offset)
+            release(context, wide[index].data)
+    mark(arrays[count].data)
+    return call_python(context, routine, arrays) if failed else 0
+
+
+def direct_step(context: Context, plan: Factorisation, arrays: Array, stack_rank: int) -> int:
+    return _run(context, plan.first, arrays, stack_rank)
+
+
+def qr_step(context: Context, plan: Factorisation, arrays: Array, stack_rank: int) -> int:
+    """The first loop overwrites its operand with `r` and reflectors, of which the second makes `q`."""
+    itemsize, count = plan.itemsizes[0], element_count(arrays.shape, stack_rank)
+    m, n = arrays.shape[stack_rank], arrays.shape[stack_rank + 1]
+    k, row = min(m, n), n * itemsize
+    work = Array(stack(ROOM))
+    work.data, work.shape = allocate(context, count * (m * row + k * itemsize)), arrays.shape
+    if not work.data:
+        return 1
+    copy(work.data, arrays.data, count * m * row)
+    work[1].data, work[1].shape = work.data + count * m * row, arrays[2].shape
+    work[2].data, work[2].shape = arrays[1].data, arrays[1].shape
+    if _run(context, plan.first, work, stack_rank) or _run(context, plan.second, work, stack_rank):
+        return 1
+    for index in range(count * k):
+        target = arrays[2].data + index * row
+        copy(target, work.data + (index // k * m + index % k) * row, row)
+        clear(target, index % k * itemsize)
+    release(context, work.data)
+    return 0
+
+
+def transform(context: Context, routine: Routine, arrays: Array) -> int:
+    if _any_empty(routine, arrays):
+        return call_python(context, routine, arrays)
+    rows, last = local(Rows), routine.layouts.rank - 1
+    rows.context, rows.routine, rows.arrays = context, routine, arrays
+    rows.count = element_count(arrays.shape, last)
+    worthwhile = rows.count * arrays.shape[last] // FFT_CHUNK_POINTS
+    rows.chunks = max(1, min(min(worthwhile, MOST_FFT_CHUNKS), rows.count // FFT_CHUNK_ROWS))
+    return parallel_for(context, _transform_rows, rows, rows.chunks)
+
+
+def _transform_rows(rows: Rows, chunk: int, worker: int) -> int:
+    plan, layouts, arrays = Transform(rows.routine.plan), rows.routine.layouts, rows.arrays
+    first, last = rows.count * chunk // rows.chunks, layouts.rank - 1
+    pointers, lengths, strides = Words(stack(ROOM)), Words(stack(ROOM)), Words(stack(ROOM))
+    lengths[0] = rows.count * (chunk + 1) // rows.chunks - first
+    for side in range(2):
+        lengths[1 + side], strides[3 + side] = arrays[side].shape[last], layouts[side].itemsize
+        strides[2 * side] = lengths[1 + side] * strides[3 + side]
+        pointers[2 * side] = arrays[side].data + first * strides[2 * side]
+    scale = ONE
+    if plan.is_inverse:
+        store_reciprocal(address(scale), lengths[2])
+    if plan.is_single:
+        narrow(address(scale), address(scale))
+    pointers[1], strides[1] = address(scale), 0
+    return run_loop(
+        rows.context, plan.odd if lengths[1] % 2 else plan.even, pointers, lengths, strides
+    )
+
+
+def _run(context: Context, gufunc: Gufunc, arrays: Array, stack_rank: int) -> int:
+    pointers, lengths, strides = Words(stack(ROOM)), Words(stack(ROOM)), Words(stack(ROOM))
+    lengths[0], seen = element_count(arrays.shape, stack_rank), 0
+    for index in range(gufunc.count):
+        stride, axis = gufunc.itemsizes[index], gufunc.ranks[index]
+        while axis:
+            axis -= 1
+            length = arrays[index].shape[stack_rank + axis]
+            lengths[1 + gufunc.letters[seen + axis]] = length
+            strides[gufunc.count + seen + axis] = stride
+            stride *= length
+        pointers[index], strides[index] = arrays[index].data, stride
+        seen += gufunc.ranks[index]
+    return run_loop(context, gufunc.loop, pointers, lengths, strides)
+
+
+def _any_empty(routine: Routine, arrays: Array) -> int:
+    smallest = 1
+    for index in range(routine.array_count):
+        smallest = min(smallest, element_count(arrays[index].shape, routine.layouts[index].rank))
+    return smallest == 0
+
+
+def _all_finite(doubles: Words, count: int) -> int:
+    largest = 0
+    for index in range(count):
+        largest = max(largest, doubles[index] & EXPONENT)
+    return largest != EXPONENT

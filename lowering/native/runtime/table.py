@@ -1,0 +1,68 @@
+"""What a program's code reaches outside itself."""
+
+from __future__ import annotations
+
+from collections.abc import Callable, Sequence
+from typing import Any, NoReturn
+
+import numpy as np
+
+from ir.ops import Op
+from ir.types import Array, DType, TensorType
+from lowering.native.runtime.arena import Arena, view
+from lowering.native.runtime.numpy_loops import elementwise_loop, matmul_loop
+from lowering.native.runtime.routines import plan_routine
+from lowering.native.runtime.subset.loader import native
+from lowering.native.runtime.support import products
+from lowering.native.runtime.support.records import DETAIL_BYTES, Check
+
+
+class Table:
+    """Each method adds an entry and gives its slot. The package's docstring says what it is for."""
+
+    def __init__(self) -> None:
+        self.arena = Arena()
+        self.addresses: list[int] = []
+        self.detail_bytes = 0
+
+    def constant(self, array: Array) -> int:
+        return self._add(self.arena.data(np.require(array, requirements="CA")))
+
+    def check(self, make: Callable[[Sequence[Any]], BaseException], dtypes: Sequence[DType]) -> int:
+        def raises(details: int) -> NoReturn:
+            cells = range(details, details + size, DETAIL_BYTES)
+            raise make([view(cell, dtype, [1], [0])[0] for cell, dtype in zip(cells, dtypes)])
+
+        size = DETAIL_BYTES * len(dtypes)
+        self.detail_bytes = max(self.detail_bytes, size)
+        return self._add(
+            self.arena.record(Check, raises=self.arena.object(raises), detail_bytes=size)
+        )
+
+    def call_out(
+        self,
+        function: Callable[..., Sequence[Any]],
+        operands: Sequence[TensorType],
+        results: Sequence[TensorType],
+    ) -> int:
+        return self._add(self.arena.routine(function, operands, results))
+
+    def routine(self, op: Op, operands: Sequence[TensorType], results: Sequence[TensorType]) -> int:
+        return self._add(plan_routine(self.arena, op, operands, results))
+
+    def loop(self, name: str, dtypes: Sequence[DType]) -> int:
+        return self._add(elementwise_loop(self.arena, name, dtypes))
+
+    def matmul(self, dtype: DType, stack_rank: int, weights: Array | None = None) -> int:
+        arena = self.arena
+        plan = arena.record(products.Product, itemsize=dtype.itemsize, stack_rank=stack_rank)
+        plan.fill(run=native(products.multiply_in_numpy), loop=matmul_loop(arena, dtype))
+        if weights is not None:
+            data = arena.data(np.require(weights, requirements="CA"))
+            strides = arena.words([0] * stack_rank + [weights.shape[1], 1])
+            plan.fill(weights=arena.record(products.Factor, data=data, strides=strides))
+        return self._add(plan)
+
+    def _add(self, address: int) -> int:
+        self.addresses.append(address)
+        return len(self.addresses) - 1
