@@ -37,8 +37,8 @@ _PROOFS: dict[str, Callable[[Dim, Dim], bool]] = {
     "equal": lambda a, b: at_most(a, b) and at_most(b, a),
     "not_equal": lambda a, b: at_most(a + 1, b) or at_most(b + 1, a),
 }
-_OPPOSITES = {"less": "greater_equal", "greater": "less_equal", "equal": "not_equal"}
-_OPPOSITES |= {b: a for a, b in _OPPOSITES.items()}
+OPPOSITES = {"less": "greater_equal", "greater": "less_equal", "equal": "not_equal"}
+OPPOSITES |= {b: a for a, b in OPPOSITES.items()}
 
 
 def is_simple(dim: Dim) -> bool:
@@ -51,7 +51,7 @@ def is_simple(dim: Dim) -> bool:
 def decide(name: str, *dims: Dim) -> Dim | bool | None:
     """The result of an elementwise function of `i64[]` values, where the bounds settle it."""
     if name in _PROOFS:
-        return _PROOFS[name](*dims) or (False if _PROOFS[_OPPOSITES[name]](*dims) else None)
+        return _PROOFS[name](*dims) or (False if _PROOFS[OPPOSITES[name]](*dims) else None)
     if name in _CHOICES:
         return _CHOICES[name](*dims)
     if name in _RING:

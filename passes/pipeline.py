@@ -1,14 +1,121 @@
-"""Running passes one after another."""
+"""The passes by name, and the order in which `optimize` runs them."""
 
 from __future__ import annotations
 
+import functools
+import os
+from collections.abc import Callable, Iterable
+from typing import TypeAlias
+
+import attrs
+
+from ir import verifier
+from ir.errors import Error
 from ir.graph import Function
-from ir.ops import Call
+from ir.ops import Call, Invocation, Op
 from ir.rebuilder import Rebuilder
 from passes.dead_code import dce
+from passes.folding import fold
+from passes.hoisting import hoist
 from passes.inlining import inline
+from passes.simplification import simplify
+
+Pass: TypeAlias = Callable[[Function], Function]
+
+MOST_ROUNDS = 3
 
 
-def optimize(function: Function) -> Function:
-    function = inline(function, lambda op: not isinstance(op, Call) or op.target is not None)
-    return dce(Rebuilder().function(function))
+class PassError(Error):
+    """A pass does not exist, or gave a function that is not well formed."""
+
+
+def cse(function: Function) -> Function:
+    """Merge equal nodes, as the builder does for every pass."""
+    return Rebuilder().function(function)
+
+
+def inline_calls(function: Function) -> Function:
+    """Inline plain calls. Composites stay, and so do calls that are meant for some target."""
+    return inline(function, lambda op: not isinstance(op, Call) or op.target is not None)
+
+
+PASSES: dict[str, Pass] = {
+    step.__name__: step for step in (inline, inline_calls, fold, cse, simplify, hoist, dce)
+}
+
+
+def optimize(
+    function: Function, passes: Iterable[str | Pass] | None = None, verify: bool | None = None
+) -> Function:
+    """Run `passes`, given by name or as functions; or else the standard ones, on callees too.
+
+    With `verify`, which `TRACER_VERIFY=1` makes the default, a pass that breaks the IR is named.
+    """
+    if verify is None:
+        verify = os.environ.get("TRACER_VERIFY", "0") not in ("", "0")
+    if verify:
+        verifier.verify(function)
+    pipeline = _Pipeline(verify)
+    if passes is None:
+        return pipeline.standard(function)
+    return pipeline.run(function, *map(_find, [passes] if isinstance(passes, str) else passes))
+
+
+def _find(step: str | Pass) -> Pass:
+    if callable(step):
+        return step
+    if step not in PASSES:
+        raise PassError(f"there is no pass {step!r}", hint=f"the passes are {', '.join(PASSES)}")
+    return PASSES[step]
+
+
+class _Pipeline:
+    def __init__(self, verify: bool) -> None:
+        self.verify = verify
+        self.optimized = functools.cache(self.standard)
+
+    def run(self, function: Function, *steps: Pass) -> Function:
+        for step in steps:
+            before, function = function, step(function)
+            name = getattr(step, "__name__", repr(step))
+            if not isinstance(function, Function):
+                raise PassError(f"the pass {name} gave {function!r}, which is no function")
+            if self.verify and function is not before:
+                try:
+                    verifier.verify(function)
+                except verifier.VerifyError as error:
+                    message = f"the pass {name} broke the IR: {error.message}"
+                    raise PassError(message, error.at) from error
+        return function
+
+    def standard(self, function: Function) -> Function:
+        function = self.run(function, inline_calls, self.optimize_callees, dce, fold)
+        for _ in range(MOST_ROUNDS):
+            before, simple = _weight(function), self.run(function, simplify)
+            function = self.run(simple, fold)
+            # One sweep settles straight code. A region that shrank may now fit another rule.
+            if function is simple and _weight(simple) >= before:
+                break
+        return self.run(function, hoist, dce)
+
+    def optimize_callees(self, function: Function) -> Function:
+        if not any(node.op.callee for node in function.walk()):
+            return function
+        return _CalleeMapper(self.optimized).function(function)
+
+
+def _weight(function: Function) -> int:
+    """How much there is in the function's branches and loops."""
+    regions = (region for node in function.walk() for region in node.op.regions)
+    return sum(len(region.nodes) + len(region.results) for region in regions)
+
+
+class _CalleeMapper(Rebuilder):
+    def __init__(self, change: Pass) -> None:
+        super().__init__()
+        self.change = change
+
+    def op(self, old: Op) -> Op:
+        if isinstance(old, Invocation):
+            return attrs.evolve(old, function=self.change(old.function))
+        return super().op(old)

@@ -123,6 +123,11 @@ class _Printer:
     def label(self, value: Value) -> str:
         return self.labels.get(value, '"undefined value"')
 
+    def name(self, value: Value) -> str | None:
+        """The name with which `value` is printed, if any."""
+        shown = value if value.equals is None else bare_size(value.equals)
+        return words.name_of(self.labels[shown]) if shown in self.labels else None
+
     def size(self, value: Value) -> str:
         label = self.label(value)
         return label if words.is_word(label.partition("'")[0]) else "%" + label
@@ -272,7 +277,7 @@ class _Printer:
                 (op.start, op.step) == (0, 1) : 2 + (op.step != 1)
             ]
             parts.append(f"for {self.size(counter)} in range({', '.join(map(self.dim, limits))})")
-        names = [self.define(param, first.name) for param, first in zip(op.carried, node.operands)]
+        names = [self.define(x, self.name(first)) for x, first in zip(op.carried, node.operands)]
         self.define_sizes(op.body.sizes, op.carried)
         parts += [f"while {name}" for name in names[: op.stoppable]]
         carried = [

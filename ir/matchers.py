@@ -1,0 +1,248 @@
+"""Patterns over nodes and their inputs, which can say why they do not match.
+
+>>> from ir.text import parse
+>>> (node,) = parse("func @f(%x: f32[3]) {\\n %0 = exp %x\\n return %0 }").nodes
+>>> Pat("exp", var("x", dtype="float32")).match(node)
+{'x': %x: f32[3]}
+>>> Pat("exp", var("x"), var("y")).explain(node)
+'expected 2 inputs but node has 1'
+"""
+
+from __future__ import annotations
+
+from collections.abc import Callable, Iterator, Mapping, Sequence
+from types import EllipsisType
+from typing import Any, TypeAlias
+
+import attrs
+import numpy as np
+from numpy.typing import ArrayLike, DTypeLike
+
+from ir.graph import Node, Value
+from ir.ops import PRIMITIVES, Broadcast, Composite, Elementwise, Op, constant_of
+from ir.types import Array, TensorType
+
+Captures: TypeAlias = dict[str, Any]
+Reason: TypeAlias = Callable[[], str]
+"""Why a match failed. Most failures are never read, so the words wait until they are."""
+Outcomes: TypeAlias = Iterator[Captures | Reason]
+"""Each way in which a pattern was tried. Commutative operands give more than one."""
+OpKind: TypeAlias = type[Op] | str
+"""An op's class, its mnemonic, or the name of a ufunc or composite."""
+
+COMMUTATIVE = frozenset(
+    {"add", "multiply", "equal", "not_equal", "maximum", "minimum", "fmax", "fmin", "hypot"}
+    | {f"{family}_{name}" for family in ("logical", "bitwise") for name in ("and", "or", "xor")}
+)
+
+
+class Pattern:
+    def match(self, subject: Node | Value) -> Captures | None:
+        """What the first match captures, if there is one."""
+        return next(self.matches(subject), None)
+
+    def matches(self, subject: Node | Value) -> Iterator[Captures]:
+        return (found for found in self.outcomes(subject, {}) if isinstance(found, dict))
+
+    def explain(self, subject: Node | Value) -> str | None:
+        """Why `subject` does not match, down the nested pattern; or None if it does."""
+        reasons = []
+        for outcome in self.outcomes(subject, {}):
+            if isinstance(outcome, dict):
+                return None
+            reasons.append(outcome())
+        return "\n".join(dict.fromkeys(reasons))
+
+    def outcomes(self, subject: Node | Value, captures: Captures) -> Outcomes:
+        raise NotImplementedError
+
+
+@attrs.frozen
+class Var(Pattern):
+    """Any value that meets all the conditions given. A name used twice must get one value."""
+
+    name: str | None = None
+    of: Pattern | None = None
+    """A pattern that the value must match as well."""
+    type: TensorType | str | None = attrs.field(default=None, kw_only=True)
+    """As text, it has the sizes' names: `"f32[n, 3]"`."""
+    dtype: DTypeLike | None = attrs.field(default=None, kw_only=True)
+    rank: int | None = attrs.field(default=None, kw_only=True)
+    named: str | None = attrs.field(default=None, kw_only=True)
+    """The value's own name."""
+    where: Callable[[Value], object] | None = attrs.field(default=None, kw_only=True)
+
+    def outcomes(self, subject: Node | Value, captures: Captures) -> Outcomes:
+        if isinstance(subject, Node) and len(subject.results) != 1:
+            yield lambda: f"expected 1 result but node has {len(subject.results)}"
+            return
+        value = subject.result if isinstance(subject, Node) else subject
+        if reason := self._fault(value):
+            yield reason
+        elif callable(captured := _capture(captures, self.name, value)) or self.of is None:
+            yield captured
+        else:
+            yield from self.of.outcomes(value, captured)
+
+    def _fault(self, value: Value) -> Reason | None:
+        given = str(value.type) if isinstance(self.type, str) else value.type
+        if self.type is not None and self.type != given:
+            return lambda: f"expected the type {self.type} but found {value.type}"
+        if self.dtype is not None and value.dtype != self.dtype:
+            return lambda: f"expected the dtype {np.dtype(self.dtype)} but found {value.dtype}"
+        if self.rank is not None and value.rank != self.rank:
+            return lambda: f"expected rank {self.rank} but found {value.type}"
+        if self.named is not None and value.name != self.named:
+            return lambda: f"expected a value named {self.named!r} but found {value}"
+        if self.where is not None and not self.where(value):
+            return lambda: f"{value} fails the test {getattr(self.where, '__name__', self.where)}"
+        return None
+
+
+@attrs.frozen(eq=False)
+class Const(Pattern):
+    """A constant, whose array is captured. A number stands for an array that is all that number.
+
+    `value` is rounded to the constant's dtype as an operand would be, and then compared by its
+    bytes: `-0.0` does not match `0.0`, and `0.5` matches no integer.
+    """
+
+    value: ArrayLike | None = None
+    name: str | None = None
+
+    def outcomes(self, subject: Node | Value, captures: Captures) -> Outcomes:
+        value = next(iter(subject.results), None) if isinstance(subject, Node) else subject
+        if value and value.node and isinstance(value.op, Broadcast) and self._is_number:
+            value = value.node.operands[0]
+        if value is None or (array := constant_of(value)) is None:
+            yield lambda: f"expected a constant but found {_describe(subject)}"
+        elif self.value is not None and not self._equals(array):
+            yield lambda: f"expected the constant {self.value} but found {array}"
+        else:
+            yield {**captures, self.name: array} if self.name else captures
+
+    @property
+    def _is_number(self) -> bool:
+        return isinstance(self.value, int | float | complex | np.generic)
+
+    def _equals(self, array: Array) -> bool:
+        given = np.asarray(self.value)
+        if given.shape not in ((), array.shape) or (given.dtype.kind == "c" != array.dtype.kind):
+            return False
+        with np.errstate(all="ignore"):
+            wanted = given.astype(array.dtype)
+        if array.dtype.kind not in "fc" and not np.array_equal(wanted, given):
+            return False
+        if array.size and array.flat[0].tobytes() != wanted.flat[0].tobytes():
+            return False
+        return not array.ndim or array.tobytes() == np.broadcast_to(wanted, array.shape).tobytes()
+
+
+var, const = Var, Const
+
+
+class Pat(Pattern):
+    """A node of one of the `kinds` (of any, for None) whose inputs match `inputs`.
+
+    With no `inputs` any will do, and a last `...` stands for any further ones. `name` captures the
+    op. Each of `attributes` is a value or a test. The two inputs of a ufunc in `COMMUTATIVE` match
+    in either order, unless `commutative` says otherwise.
+    """
+
+    def __init__(
+        self,
+        kinds: OpKind | tuple[OpKind, ...] | None,
+        *inputs: Pattern | EllipsisType,
+        name: str | None = None,
+        attributes: Mapping[str, object] | None = None,
+        commutative: bool | None = None,
+    ) -> None:
+        listed = () if kinds is None else kinds if isinstance(kinds, tuple) else (kinds,)
+        self.kinds = tuple(PRIMITIVES.get(k, k) if isinstance(k, str) else k for k in listed)
+        self.inputs = tuple(pattern for pattern in inputs if isinstance(pattern, Pattern))
+        self.open_ended = not inputs or inputs[-1] is ...
+        if len(self.inputs) != len(inputs) - (bool(inputs) and self.open_ended):
+            raise TypeError("the inputs of a Pat are patterns, such as var('x') or const(1)")
+        self.name, self.attributes, self.commutative = name, attributes or {}, commutative
+        self._classes = tuple(kind for kind in self.kinds if isinstance(kind, type))
+
+    def admits(self, op: Op) -> bool:
+        """Whether `op` is of the right kind. That depends on `kind_of(op)` alone."""
+        return not self.kinds or isinstance(op, self._classes) or kind_of(op)[1] in self.kinds
+
+    def outcomes(self, subject: Node | Value, captures: Captures) -> Outcomes:
+        node = subject if isinstance(subject, Node) else subject.node if subject.op else None
+        if node is None or not self.admits(node.op):
+            yield lambda: f"expected {self._wanted} but found {_describe(subject)}"
+        elif reason := self._fault(node):
+            yield reason
+        elif callable(captured := _capture(captures, self.name, node.op)):
+            yield captured
+        else:
+            numbered = list(enumerate(node.operands))
+            yield from self._match_inputs(node, numbered, 0, captured)
+            usually = isinstance(node.op, Elementwise) and node.op.name in COMMUTATIVE
+            if len(numbered) == 2 and (usually if self.commutative is None else self.commutative):
+                yield from self._match_inputs(node, numbered[::-1], 0, captured)
+
+    @property
+    def _wanted(self) -> str:
+        names = (
+            k if isinstance(k, str) else getattr(k, "mnemonic", k.__name__) for k in self.kinds
+        )
+        return " or ".join(names) or "a node"
+
+    def _fault(self, node: Node) -> Reason | None:
+        wanted, given = len(self.inputs), len(node.operands)
+        if given < wanted or (given > wanted and not self.open_ended):
+            count = f"{'at least ' * self.open_ended}{wanted} input{'s' * (wanted != 1)}"
+            return lambda: f"expected {count} but node has {given}"
+        for key, expected in self.attributes.items():
+            settings = dict(node.op.settings) if isinstance(node.op, Composite) else {}
+            if key not in settings and not hasattr(node.op, key):
+                return lambda: f"{_describe(node)} has no attribute {key}"
+            found = settings[key] if key in settings else getattr(node.op, key)
+            if not (expected(found) if _is_test(expected) else found == expected):  # type: ignore[operator]
+                return lambda: f"expected {key} = {expected!r} but found {found!r}"
+        return None
+
+    def _match_inputs(
+        self, node: Node, numbered: Sequence[tuple[int, Value]], done: int, captures: Captures
+    ) -> Outcomes:
+        if done == len(self.inputs):
+            yield captures
+            return
+        number, operand = numbered[done]
+        for outcome in self.inputs[done].outcomes(operand, captures):
+            if isinstance(outcome, dict):
+                yield from self._match_inputs(node, numbered, done + 1, outcome)
+            else:
+                yield _within(node, number, outcome)
+
+
+def kind_of(op: Op) -> tuple[type[Op], str | None]:
+    return type(op), op.name if isinstance(op, Elementwise | Composite) else None
+
+
+def _is_test(expected: object) -> bool:
+    return callable(expected) and not isinstance(expected, type)
+
+
+def _within(node: Node, number: int, reason: Reason) -> Reason:
+    return lambda: f"input {number} of {_describe(node)}: {reason()}"
+
+
+def _capture(captures: Captures, name: str | None, item: Op | Value) -> Captures | Reason:
+    if name is None:
+        return captures
+    if captures.get(name, item) != item:
+        return lambda: f"expected {name} to be {captures[name]} again but found {item}"
+    return {**captures, name: item}
+
+
+def _describe(subject: Node | Value) -> str:
+    return (
+        f"the parameter {subject}"
+        if subject.op is None
+        else kind_of(subject.op)[1] or subject.op.mnemonic
+    )
