@@ -1,0 +1,1 @@
+"""What the writers of model files share: ops in terms of simpler ones, warnings and refusals."""

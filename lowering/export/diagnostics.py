@@ -1,0 +1,58 @@
+"""What an export tells the user: what it changed, and all that it refuses."""
+
+from __future__ import annotations
+
+import warnings
+from collections.abc import Iterable, Sequence
+
+import attrs
+
+from ir.errors import Error, ExportError, Location
+from ir.graph import Function
+from ir.ops import Check
+
+MOST_LINES = 5
+
+
+class ExportWarning(UserWarning):
+    """A model file will not do quite what the program does."""
+
+
+def warn(message: str, at: Location | None, hint: str) -> None:
+    warnings.warn(str(Error(message, at, hint)), ExportWarning, stacklevel=2)
+
+
+@attrs.frozen
+class Refusal:
+    """Something that a format cannot hold."""
+
+    reason: str
+    at: Location | None = None
+
+    def __str__(self) -> str:
+        return str(Error(self.reason, self.at))
+
+
+def refuse(refusals: Iterable[Refusal], format_name: str) -> None:
+    """Raise one error that lists all the refusals, if there are any."""
+    if lines := [f"\n  {refusal}" for refusal in dict.fromkeys(refusals)]:
+        raise ExportError(
+            f"the program cannot be written as {format_name}:{''.join(lines)}",
+            hint="do these steps outside the exported function, and pass their results in",
+        )
+
+
+def warn_of_checks(functions: Sequence[Function]) -> None:
+    checks = [node for f in functions for node in f.walk() if isinstance(node.op, Check)]
+    places = dict.fromkeys(
+        f"{node.op.error} at {node.location}" if node.location else node.op.error
+        for node in checks
+        if isinstance(node.op, Check)
+    )
+    if places:
+        shown = ", ".join([*list(places)[:MOST_LINES], *["..."] * (len(places) > MOST_LINES)])
+        warn(
+            f"a model file cannot raise, so its run-time checks are dropped: {shown}",
+            None,
+            hint="on inputs for which NumPy raises, the file may fail or give any values",
+        )

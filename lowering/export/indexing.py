@@ -1,0 +1,115 @@
+"""Windows, gathers and scatters, from the gather and the scatter of rows that runtimes have."""
+
+from __future__ import annotations
+
+from collections.abc import Sequence
+
+import attrs
+
+from ir import functions as fn
+from ir.dims import Shape, product
+from ir.ops import Gather, Scatter, Slice, Span, Update, Window
+from ir.symbolic import Sym, emit
+from ir.types import DTYPES
+from lowering.export.arrays import (
+    Take,
+    along,
+    concatenate,
+    iota,
+    moveaxis,
+    part,
+    reshape,
+    spans_of,
+    take,
+)
+from lowering.export.expansion import Expanded, Rules
+
+RULES = Rules()
+
+
+@attrs.frozen
+class ScatterRows(Scatter):
+    """On axis 0, with a vector of indices that are not negative: sums, or maxima of `int32`."""
+
+
+@RULES.on("window")
+def window(op: Window, x: Sym) -> Sym:
+    positions = iota(x.shape[op.axis] - op.length + 1, 1) + iota(op.length)
+    return moveaxis(take(x, positions, op.axis), op.axis + 1, -1)
+
+
+def _merged(x: Sym, axis: int, indices: Sequence[Sym]) -> tuple[Sym, Sym]:
+    """`x` with its indexed axes as one, and the position on that axis, counted from the start."""
+    lengths = x.shape[axis : axis + len(indices)]
+    position, *others = (fn.where(i < 0, i + n, i) for i, n in zip(indices, lengths))
+    for index, n in zip(others, lengths[1:]):
+        position = position * n + index
+    shape = (*x.shape[:axis], product(lengths), *x.shape[axis + len(indices) :])
+    return reshape(x, shape), position
+
+
+@RULES.on("gather")
+def gather(op: Gather, x: Sym, *indices: Sym) -> Expanded:
+    return None if isinstance(op, Take) else take(*_merged(x, op.axis, indices), op.axis)
+
+
+@RULES.on("scatter")
+def scatter(op: Scatter, x: Sym, values: Sym, *indices: Sym) -> Expanded:
+    if isinstance(op, ScatterRows):
+        return None
+    merged, position = _merged(x, op.axis, indices)
+    before, n, after = (
+        product(x.shape[: op.axis]),
+        merged.shape[op.axis],
+        product(merged.shape[op.axis + 1 :]),
+    )
+
+    def as_rows(y: Sym, shape: Shape) -> Sym:
+        y = reshape(y, shape) if y.ndim else fn.stretch(y, shape)
+        return reshape(y if before == 1 else moveaxis(y, 1, 0), (shape[1], before * after))
+
+    table = _scatter_rows(
+        op.combine,
+        as_rows(merged, (before, n, after)),
+        as_rows(values, (before, position.size, after)),
+        reshape(position, (position.size,)),
+    )
+    return reshape(
+        table if before == 1 else moveaxis(reshape(table, (n, before, after)), 0, 1), x.shape
+    )
+
+
+def _scatter_rows(combine: str | None, table: Sym, rows: Sym, index: Sym) -> Sym:
+    (n, _), (count,) = table.shape, index.shape
+    if combine in ("add", "subtract"):
+        return emit(ScatterRows(0, "add"), table, rows if combine == "add" else -rows, index)
+    if combine is None:
+        # Number the old rows and then the new: the last writer has the highest number.
+        old, new = (numbers.astype(DTYPES["i32"]) for numbers in (iota(n), iota(count) + n))
+        return take(
+            concatenate(0, table, rows), emit(ScatterRows(0, "maximum"), old, new, index), 0
+        )
+
+    def step(k: Sym, table: Sym) -> list[Sym]:
+        at = part(index, 0, k.value.dim).value.dim
+        row = fn.apply(combine, part(table, 0, at), part(rows, 0, k.value.dim))
+        return [emit(Update(along(table, 0, at)), table, row)]
+
+    return fn.for_loop(0, count, step, table)[0]
+
+
+def update_by_scatter(op: Update, x: Sym, values: Sym) -> Sym:
+    positions = emit(Slice(op.index), reshape(iota(x.size), x.shape))
+    return reshape(emit(Scatter(0), reshape(x, (x.size,)), values, positions), x.shape)
+
+
+@RULES.on("update")
+def strided_update(op: Update, x: Sym, values: Sym) -> Expanded:
+    if all(span.step == 1 or span.length == 1 for span in spans_of(op.index)):
+        return None
+    return update_by_scatter(op, x, values)
+
+
+def slice_by_gather(x: Sym, axis: int, entry: Span) -> Sym:
+    positions = iota(entry.length)
+    return take(x, (positions if entry.step == 1 else positions * entry.step) + entry.start, axis)

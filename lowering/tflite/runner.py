@@ -1,0 +1,155 @@
+"""Running files in LiteRT, in a child process, since a bad model can abort the interpreter."""
+
+from __future__ import annotations
+
+import contextlib
+import os
+import pickle
+import subprocess
+import sys
+import threading
+from collections.abc import Mapping, Sequence
+from pathlib import Path
+from typing import Any, Self
+
+import attrs
+import numpy as np
+
+from ir.errors import Error
+from ir.types import Array
+
+Arrays = Mapping[str, Array]
+
+
+class RunError(Error):
+    """LiteRT refused a file, failed on it, or did not finish."""
+
+
+@attrs.frozen
+class Run:
+    outputs: list[Arrays]
+    """For each call, in the signature's order."""
+    delegated: int
+    """Into how many pieces XNNPACK cut the first subgraph."""
+    undelegated: list[str]
+    """The operators of that subgraph that it left to LiteRT's own kernels."""
+
+
+class Runner:
+    """One child for any number of files. It starts on first use, and again after a crash."""
+
+    def __init__(self, seconds: float = 60) -> None:
+        self.seconds = seconds
+        self._child: subprocess.Popen[bytes] | None = None
+
+    def run(
+        self,
+        file: Path | bytes,
+        calls: Sequence[Arrays],
+        signature: str | None = None,
+        xnnpack: bool = True,
+    ) -> Run:
+        """Load `file` once, and call one of its signatures on each set of named inputs."""
+        child = self._child = self._child or _start()
+        assert child.stdin and child.stdout
+        timer = threading.Timer(self.seconds, child.kill)
+        timer.start()
+        try:
+            pickle.dump((file, calls, signature, xnnpack), child.stdin)
+            child.stdin.flush()
+            reply: Run | str = pickle.load(child.stdout)
+        except (EOFError, OSError, pickle.UnpicklingError):
+            late = timer.finished.is_set() or not timer.is_alive()
+            self.close()
+            reply = f"it did not finish in {self.seconds:g} s" if late else "its process died"
+        except BaseException:
+            self.close()  # Its reply would be taken for that of the next request.
+            raise
+        finally:
+            timer.cancel()
+        if isinstance(reply, str):
+            raise RunError(f"LiteRT could not run the file: {reply}")
+        return reply
+
+    def close(self) -> None:
+        child, self._child = self._child, None
+        if child:
+            with contextlib.suppress(OSError), child:
+                child.kill()
+
+    def __enter__(self) -> Self:
+        return self
+
+    def __exit__(self, *_: object) -> None:
+        self.close()
+
+
+def _start() -> subprocess.Popen[bytes]:
+    return subprocess.Popen(
+        [sys.executable, "-P", "-c", f"import {__name__} as runner; runner._serve()"],
+        stdin=subprocess.PIPE,
+        stdout=subprocess.PIPE,
+        stderr=subprocess.DEVNULL,
+        env={**os.environ, "PYTHONPATH": os.pathsep.join(sys.path)},
+    )
+
+
+def _serve() -> None:
+    replies = os.fdopen(os.dup(1), "wb")
+    os.dup2(2, 1)  # What LiteRT prints must not reach the pipe.
+    while sys.stdin.buffer.peek(1):
+        request = pickle.load(sys.stdin.buffer)
+        reply: Run | str
+        try:
+            reply = _run(*request)
+        except (ImportError, RuntimeError, ValueError) as error:
+            reply = str(error)
+        pickle.dump(reply, replies)
+        replies.flush()
+
+
+def _run(file: Path | bytes, calls: Sequence[Arrays], signature: str | None, xnnpack: bool) -> Run:
+    from ai_edge_litert.interpreter import Interpreter, OpResolverType
+
+    resolver = OpResolverType.AUTO if xnnpack else OpResolverType.BUILTIN_WITHOUT_DEFAULT_DELEGATES
+    source = {"model_content": file} if isinstance(file, bytes) else {"model_path": str(file)}
+    interpreter = Interpreter(**source, experimental_op_resolver_type=resolver)
+    call = interpreter.get_signature_runner(signature)
+    outputs = [_invoke(call, inputs) for inputs in calls]
+    return Run(outputs, *_partition(interpreter._get_ops_details()))
+
+
+def _invoke(call: Any, inputs: Arrays) -> Arrays:
+    """As the signature runner's own call does, which cannot give an empty result."""
+    wrapper, subgraph = call._interpreter_wrapper, call._subgraph_index
+    indices = {name: details["index"] for name, details in call.get_input_details().items()}
+    if indices.keys() != inputs.keys():
+        raise ValueError(f"it takes {list(indices)}, but was given {list(inputs)}")
+    for name, x in inputs.items():
+        wrapper.ResizeInputTensor(indices[name], np.array(x.shape, np.int32), False, subgraph)
+    wrapper.AllocateTensors(subgraph)
+    for name, x in inputs.items():
+        wrapper.SetTensor(indices[name], x, subgraph)
+    wrapper.Invoke(subgraph)
+    return {
+        name: np.asarray(wrapper.GetTensor(details["index"], subgraph))
+        if all(details["shape"])
+        else np.empty(details["shape"], details["dtype"])
+        for name, details in call.get_output_details().items()
+    }
+
+
+def _partition(operators: Sequence[Mapping[str, Any]]) -> tuple[int, list[str]]:
+    """The list keeps the operators that were replaced, so follow the data to those that run."""
+    pieces = [op for op in operators if op["op_name"] == "DELEGATE"]
+    producers = {x: op for op in operators if op["op_name"] != "DELEGATE" for x in op["outputs"]}
+    replaced = set()
+    for piece in pieces:
+        inputs, pending = set(piece["inputs"]), list(piece["outputs"])
+        while pending:
+            op = producers.get(tensor := pending.pop())
+            if op and tensor not in inputs and op["index"] not in replaced:
+                replaced.add(op["index"])
+                pending += list(op["inputs"])
+    others = (op for op in operators if op["op_name"] != "DELEGATE")
+    return len(pieces), [op["op_name"] for op in others if op["index"] not in replaced]
