@@ -37,9 +37,9 @@ def save(function: Function, target: Target) -> None:
     text += "\n"
     contents: dict[Target, Content] = {target: text}
     if data and isinstance(target, Path):
-        contents = {_data_path(target): functools.partial(_write_archive, data, None), **contents}
+        contents = {_data_path(target): functools.partial(write_archive, data, None), **contents}
     elif data:
-        contents = {target: functools.partial(_write_archive, data, text)}
+        contents = {target: functools.partial(write_archive, data, text)}
     write_files(contents)
 
 
@@ -83,7 +83,7 @@ def _absent(function: Function) -> list[Absent]:
     return [item for item in (*ops, *state) if isinstance(item, Absent)]
 
 
-def _write_archive(data: Mapping[str, Array], text: str | None, file: BinaryIO) -> None:
+def write_archive(data: Mapping[str, Array], text: str | None, file: BinaryIO) -> None:
     """As `np.savez`, but for any names, and with no dates: equal programs give equal bytes."""
     with zipfile.ZipFile(file, "w") as archive:
         if text is not None:
