@@ -14,3 +14,7 @@ Each is within 4 ULP of NumPy, has its NaNs, infinities and signed zeros, and gi
 for any number of lanes. NumPy's shortcuts for a scalar exponent (`x ** 2`, `x ** 0.5`) are the
 caller's business.
 """
+
+from lowering.native.maths.kernels import NAMES, Kernel, definitions
+
+__all__ = ["NAMES", "Kernel", "definitions"]
