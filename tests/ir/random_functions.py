@@ -46,7 +46,7 @@ def random_sample(seed, steps=8, depth=3):
 
 
 class _Block:
-    """Statements that assign to variables, as a person's code does, and sometimes use old values."""
+    """Statements that assign to variables, and sometimes use a value that one had before."""
 
     def __init__(self, chance, variables, counters, depth):
         self.chance, self.counters, self.depth = chance, counters, depth
