@@ -3,6 +3,17 @@
 The commonest are named here. `FUNCTIONS` holds them all, and `call_ufunc` reaches the ufuncs.
 """
 
+# Imported for what they register, with the families that they build on.
+from ir.functions import (  # noqa: F401
+    calculus,
+    einsum,
+    fourier,
+    grids,
+    histograms,
+    norms,
+    sets,
+    signals,
+)
 from ir.functions.control import cond, for_loop, while_loop
 from ir.functions.creation import arange, full, ones, ones_like, zeros, zeros_like
 from ir.functions.elementwise import (

@@ -2,7 +2,9 @@
 
 from __future__ import annotations
 
-from collections.abc import Sequence
+import functools
+from collections.abc import Callable, Iterable, Sequence
+from typing import Any
 
 import numpy as np
 from numpy.lib.array_utils import normalize_axis_index, normalize_axis_tuple
@@ -11,7 +13,7 @@ from ir.dims import Dim, Shape
 from ir.functions.elementwise import lift, promotes_as
 from ir.functions.scalars import as_dim, as_int, needed, positive_part, require_at_most
 from ir.symbolic import Like, Sym
-from ir.types import DType
+from ir.types import Array, DType
 
 
 def as_axis(axis: Like, ndim: int) -> int:
@@ -67,3 +69,13 @@ def require_castable(like: Like, dtype: DType, casting: str) -> None:
 def shown(shape: Shape) -> str:
     """A shape in the message of a check, which takes its lengths as details."""
     return f"({','.join('{}' for _ in shape)}{',' * (len(shape) == 1)})"
+
+
+def result_tuple(function: Callable[[Array], Any], items: Iterable[Sym]) -> Any:
+    """The named tuple that a function of NumPy's gives. Its class is not public."""
+    return _result_class(function)(*items)
+
+
+@functools.cache
+def _result_class(function: Callable[[Array], Any]) -> type:
+    return type(function(np.ones((1, 1))))

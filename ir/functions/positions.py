@@ -107,7 +107,7 @@ def steps_within(distance: Dim, stride: Dim) -> Dim:
 def checked(index: Sym, n: Dim, axis: int, unused: Like = False) -> Sym:
     """An integer array as `i64` indices into `n` positions, checked unless it is `unused`."""
     index = cast(index, I64)
-    ends = _value_range(index.value, RANGE_DEPTH)
+    ends = value_range(index.value)
     if index.size == 0 or (ends and at_most(-n, ends[0]) and at_most(ends[1] + 1, n)):
         return index
     fits = ((index >= size(-n)) & (index < size(n))).all()
@@ -116,7 +116,7 @@ def checked(index: Sym, n: Dim, axis: int, unused: Like = False) -> Sym:
     return index
 
 
-def _value_range(value: Value, depth: int) -> tuple[Dim, Dim] | None:
+def value_range(value: Value, depth: int = RANGE_DEPTH) -> tuple[Dim, Dim] | None:
     """Two dims that each element of an integer array lies between, going by how it was made."""
     if value.dtype == I64 and not value.rank:
         return value.dim, value.dim
@@ -133,12 +133,12 @@ def _value_range(value: Value, depth: int) -> tuple[Dim, Dim] | None:
         case Nonzero():
             return 0, operands[0].shape[0] - 1
         case Broadcast() | Reshape() | Transpose() | Slice() | Gather():
-            return _value_range(operands[0], depth - 1)
+            return value_range(operands[0], depth - 1)
         case Cast() if operands[0].dtype.kind in "iu" and operands[0].dtype.itemsize < 8:
             limits = np.iinfo(operands[0].dtype)
             return int(limits.min), int(limits.max)
         case Elementwise("add" | "subtract" | "multiply" | "remainder" as name):
-            return _combined_range(name, *(_value_range(x, depth - 1) for x in operands))
+            return _combined_range(name, *(value_range(x, depth - 1) for x in operands))
     return None
 
 

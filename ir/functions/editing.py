@@ -1,0 +1,124 @@
+"""Copies of an array with elements repeated, moved, added or left out."""
+
+from __future__ import annotations
+
+from ir.dims import Dim, product
+from ir.functions.arguments import (
+    as_axis,
+    as_dims,
+    as_items,
+    as_length,
+    as_shape,
+    require_rank,
+)
+from ir.functions.creation import arange, ones, zeros
+from ir.functions.elementwise import array, cast, stretch, where
+from ir.functions.indexing import on_axis, setitem
+from ir.functions.joining import join, piece
+from ir.functions.positions import iota, position, true_positions
+from ir.functions.reductions import cumsum
+from ir.functions.registry import implements
+from ir.functions.scalars import as_dim, dim_of, if_negative, require, size
+from ir.functions.selection import as_indices, cycled
+from ir.functions.shapes import fitted, flat_or_axis, moveaxis, ravel, reshaped
+from ir.functions.sorting import argsort, searchsorted, sort
+from ir.ops import Gather
+from ir.ops.base import with_length
+from ir.symbolic import Like, Sym, emit
+from ir.types import BOOL, I64
+
+
+@implements("numpy.tile", gives="array")
+def tile(A: Like, reps: Like) -> Sym:
+    counts = as_shape(reps)
+    x = array(A, ndmin=len(counts))
+    pairs = list(zip((1,) * (x.ndim - len(counts)) + counts, x.shape))
+    # An axis that is not repeated needs no partner.
+    old = tuple(m for count, n in pairs for m in ((n,) if count == 1 else (1, n)))
+    new = tuple(m for count, n in pairs for m in ((n,) if count == 1 else (count, n)))
+    return reshaped(stretch(reshaped(x, old), new), tuple(count * n for count, n in pairs))
+
+
+@implements("numpy.repeat")
+def repeat(a: Like, repeats: Like, axis: Like = None) -> Sym:
+    x, axis = flat_or_axis(a, axis)
+    n, counts = x.shape[axis], as_indices(repeats)
+    if counts.size == 1:
+        count = as_length(reshaped(counts, ()))
+        copies = stretch(x[on_axis(axis + 1, None)], with_length(x.shape, axis, n, count))
+        return reshaped(copies, with_length(x.shape, axis, n * count))
+    counts = fitted(counts, (n,))
+    require((counts >= 0).all(), "ValueError", "repeats may not contain negative values.")
+    sources = searchsorted(cumsum(counts), arange(counts.sum()), "right")
+    return emit(Gather(axis), x, sources)
+
+
+@implements("numpy.resize", gives="array")
+def resize(a: Like, new_shape: Like) -> Sym:
+    x, shape = ravel(a), as_shape(new_shape)
+    # An empty array is filled up with zeros.
+    filler = zeros(1 - dim_of("minimum", x.size, 1), x.dtype)
+    count = product(shape)
+    return reshaped(stretch(cycled(join([x, filler], 0), count), (count,)), shape)
+
+
+@implements("numpy.roll", gives="array")
+def roll(a: Like, shift: Like, axis: Like = None) -> Sym:
+    x = array(a)
+    if axis is None:
+        return reshaped(roll(ravel(x), shift, 0), x.shape)
+    shifts, axes = as_dims(shift), [as_axis(i, x.ndim) for i in as_items(axis)]
+    pairs = zip(
+        shifts * len(axes) if len(shifts) == 1 else shifts,
+        axes * len(shifts) if len(axes) == 1 else axes,
+        strict=True,
+    )
+    for distance, i in pairs:
+        n = x.shape[i]
+        moved = dim_of("remainder", distance, dim_of("maximum", n, 1))
+        if moved != 0:
+            x = join([piece(x, i, n - moved, moved), piece(x, i, 0, n - moved)], i)
+    return x
+
+
+def _split_at(x: Sym, axis: int, before: Dim, after: Dim) -> tuple[Sym, Sym]:
+    return piece(x, axis, 0, before), piece(x, axis, after, x.shape[axis] - after)
+
+
+@implements("numpy.delete", row_major=False)
+def delete(arr: Like, obj: Like, axis: Like = None) -> Sym:
+    x, axis = flat_or_axis(arr, axis)
+    n = x.shape[axis]
+    if not isinstance(obj, slice) and (picks := array(obj)).size != 0:
+        if picks.dtype == BOOL:
+            message = "boolean array argument obj to delete must match the axis length"
+            require(picks.ndim == 1 and size(picks.size) == n, "ValueError", message)
+        elif picks.size == 1 and picks.dtype.kind in "iu":
+            at = position(as_dim(reshaped(picks, ())), n, axis)
+            return join(_split_at(x, axis, at, at + 1), axis)
+    return x[on_axis(axis, setitem(ones(n, BOOL), (obj,), False))]
+
+
+@implements("numpy.insert")
+def insert(arr: Like, obj: Like, values: Like, axis: Like = None) -> Sym:
+    x, axis = flat_or_axis(arr, axis)
+    n = x.shape[axis]
+    picks = arange(n)[obj] if isinstance(obj, slice) else array(obj)
+    picks = true_positions(picks) if picks.dtype == BOOL else picks
+    picks = cast(picks, I64) if picks.size == 0 else as_indices(picks)
+    require_rank(picks, 0, 1)
+    inside = ((picks >= -n) & (picks <= n)).all()
+    require(inside, "IndexError", f"an index is out of bounds for axis {axis} with size {{}}", n)
+    if size(picks.size) == 1:
+        at, new = as_dim(reshaped(picks, ())), array(values, x.dtype, x.ndim)
+        new = new if picks.ndim else moveaxis(new, 0, axis)
+        at = if_negative(at, at + n, at)
+        head, tail = _split_at(x, axis, at, at)
+        return join([head, fitted(new, with_length(x.shape, axis, new.shape[axis])), tail], axis)
+    picks = where(picks < 0, picks + n, picks)
+    # Each element moves up by the number of new ones before it.
+    new_places = picks + argsort(argsort(picks))
+    old_places = iota(n) + searchsorted(sort(picks), iota(n), "right")
+    result = zeros(with_length(x.shape, axis, n + picks.size), x.dtype)
+    result = setitem(result, on_axis(axis, old_places), x)
+    return setitem(result, on_axis(axis, new_places), values)
