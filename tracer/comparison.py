@@ -108,7 +108,8 @@ def _shallow_difference(got: Any, want: Any) -> str | None:
         if isinstance(want, tuple | list | deque):
             return f"got {len(got)} items, expected {len(want)}"
         return "got the keys {}, expected {}".format(*([path_name((k,)) for k in x] for x in keys))
-    by_value = type(want).__eq__ is not object.__eq__ and not isinstance(want, _NUMERIC + _OPAQUE)
+    equality: object = type(want).__eq__  # Copies of an object that has only an identity differ.
+    by_value = equality is not object.__eq__ and not isinstance(want, _NUMERIC + _OPAQUE)
     if by_value and not keys[1] and not np.all(got == want):
         return f"got {got!r}, expected {want!r}"
     return None
@@ -116,7 +117,9 @@ def _shallow_difference(got: Any, want: Any) -> str | None:
 
 def _form(value: object) -> str:
     name = type(value).__name__
-    return f"{name} {value.dtype.name}{list(value.shape)}" if isinstance(value, np.ndarray) else name
+    return (
+        f"{name} {value.dtype.name}{list(value.shape)}" if isinstance(value, np.ndarray) else name
+    )
 
 
 def _is_inexact(value: Any) -> bool:

@@ -1,0 +1,4 @@
+from tracer.command import main
+
+if __name__ == "__main__":
+    main(prog_name="tracer")

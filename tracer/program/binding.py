@@ -1,0 +1,51 @@
+"""Turning parameters into constants."""
+
+from __future__ import annotations
+
+from collections.abc import Mapping
+
+import attrs
+
+from ir.dims import Dim
+from ir.graph import Function, Value
+from ir.interface import Interface, path_name
+from ir.rebuilder import Rebuilder
+from ir.types import SIZE, Array
+from tracer.program.arguments import ArgumentError, check_shapes
+
+
+def bind(function: Function, interface: Interface, arrays: Mapping[int, Array]) -> Function:
+    """Fix the parameters with these indices. One that is written becomes state."""
+    old, paths = function.params, interface.paths
+    lengths = check_shapes([old[i] for i in arrays], [paths[i] for i in arrays], [*arrays.values()])
+    state = {**interface.state, **{i: arrays[i] for i in interface.writes if i in arrays}}
+    kept = [i for i in range(len(old)) if i not in arrays and i not in state] + list(state)
+    for index in arrays:
+        for size in old[index].type.sizes:
+            if size not in lengths or size in (old[i] for i in kept):
+                raise ArgumentError(
+                    f"the shape of {path_name(paths[index])} depends on {size.name}",
+                    hint="bind the input that gives this size as well",
+                )
+
+    rebuilder = Rebuilder()
+    with rebuilder.builder as builder:
+        new = {i: builder.constant(array) for i, array in arrays.items() if i not in state}
+        for index, constant in new.items():
+            constant.name = constant.name or old[index].name
+        new |= {i: Value(SIZE, old[i].name) for i in kept if old[i].type == SIZE}
+        rebuilder.bind([old[i] for i in new], [*new.values()])
+        for size in function.sizes:
+            dim: Dim = lengths[size] if size in lengths else Value.length(size.name).dim
+            rebuilder.bind([size], [builder.value_of(dim)])
+        new |= {i: Value(rebuilder.type(old[i].type), old[i].name) for i in kept if i not in new}
+        results = rebuilder.inline(function, [new[i] for i in range(len(old))])
+
+    place = {index: position for position, index in enumerate(kept)}
+    interface = attrs.evolve(
+        interface,
+        paths=tuple(paths[i] for i in kept),
+        writes=tuple(place[i] for i in interface.writes),
+        state={place[i]: first for i, first in state.items()},
+    )
+    return builder.function(function.name, [new[i] for i in kept], results, interface)

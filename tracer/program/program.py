@@ -1,0 +1,217 @@
+"""`Program`: a traced function that can be printed, run, bound and saved."""
+
+from __future__ import annotations
+
+import contextlib
+import io
+import threading
+from collections.abc import Callable, Mapping, Sequence
+from typing import Any, TypeAlias
+
+import numpy as np
+from numpy.typing import ArrayLike
+
+import passes as pass_library
+from ir.errors import Error, ExportError
+from ir.graph import Function
+from ir.interface import Path, output_names, path_name
+from ir.ops import Absent
+from ir.types import Array
+from lowering.executable import Executable
+from tracer.backends import DEFAULT_BACKEND, backend_named, check_backend_name
+from tracer.program import binding, formats
+from tracer.program.arguments import row_major
+from tracer.program.formats import File
+from tracer.program.signature import Signature
+from tracer.specs import Spec
+
+Rebuild: TypeAlias = Callable[[Sequence[Array], Mapping[Path, Array]], Any]
+"""Makes the Python result from an executable's results and the arguments."""
+
+
+class Program:
+    """A function as IR. `tracer.trace`, `tracer.parse` and `tracer.load` make one.
+
+    Its methods give new programs, each of which starts from the first values of its state.
+    """
+
+    def __init__(
+        self,
+        function: Function,
+        rebuild: Rebuild | None = None,
+        backend: str = DEFAULT_BACKEND,
+        *,
+        bound: Mapping[Path, Array] | None = None,
+        optimized: bool = False,
+    ) -> None:
+        if function.interface is None:
+            raise Error(f"@{function.name} has no interface, so Python cannot call it")
+        self.function = function
+        self.backend = check_backend_name(backend)
+        self._interface = function.interface
+        self._rebuild = rebuild
+        self._bound = dict(bound or {})
+        self._optimized = optimized
+        self._signature = Signature(function, function.interface, self._bound)
+        self._executable: Executable | None = None
+        self._state: dict[int, Array] = {}
+        self._lock = threading.RLock()
+
+    @property
+    def inputs(self) -> dict[str, Spec]:
+        """The type of each array that goes in, state included, by name and in order."""
+        return self._signature.inputs
+
+    @property
+    def outputs(self) -> dict[str, Spec]:
+        """The type of each array that comes out. What is written to `x` is `x.next`."""
+        return self._signature.outputs
+
+    def __str__(self) -> str:
+        from ir.text import to_text
+
+        return to_text(self.function)
+
+    def __repr__(self) -> str:
+        inputs = ", ".join(f"{name}: {spec}" for name, spec in self.inputs.items())
+        outputs = ", ".join(map(str, self.outputs.values()))
+        return f"<Program {self.function.name}({inputs}) -> ({outputs})>"
+
+    def __call__(self, /, *args: Any, **kwargs: Any) -> Any:
+        """Run it on the arguments that became parameters. It writes to them as the function did."""
+        values = self._signature.pick(args, kwargs)
+        # Calls take turns only where they share state.
+        with self._lock if self._interface.state else contextlib.nullcontext():
+            arrays = self._signature.check(values | self._current_state())
+            results = self._execute(arrays)
+            if self._rebuild is None:
+                return self._signature.returned(results)
+            return self._rebuild(results, self._bound | dict(zip(self._interface.paths, arrays)))
+
+    def run(self, inputs: Mapping[str, ArrayLike]) -> dict[str, Array]:
+        """Run it as a model file runs: from `inputs` to `outputs`, by name, changing nothing.
+
+        State that is left out has its first value.
+        """
+        interface, signature = self._interface, self._signature
+        state = {path_name(interface.paths[index]): index for index in interface.state}
+        values = signature.pick((), {name: x for name, x in inputs.items() if name not in state})
+        values |= {
+            i: inputs[name] if name in inputs else self._first(i) for name, i in state.items()
+        }
+        values = signature.convert(values)
+        arrays = signature.check(values | {i: values[i].copy() for i in interface.writes})
+        results = [*self._execute(arrays), *(arrays[index] for index in interface.writes)]
+        return dict(zip(output_names(interface), results))
+
+    def optimize(
+        self, passes: Sequence[str | Callable[[Function], Function]] | None = None
+    ) -> Program:
+        """The program after the standard passes, or those given. It runs just as it prints."""
+        function = pass_library.optimize(self.function, passes)
+        return Program(function, self._rebuild, self.backend, bound=self._bound, optimized=True)
+
+    def bind(self, /, **arguments: Any) -> Program:
+        """The program with copies of these arguments as constants; written ones become state."""
+        signature = self._signature
+        signature.require_names(arguments)
+        chosen = {
+            index: path
+            for index, path in signature.arguments.items()
+            if any(path_name(path[: n + 1]) in arguments for n in range(len(path)))
+        }
+        arrays = signature.convert(signature.find(arguments, chosen))
+        for index, array in arrays.items():
+            arrays[index] = array.astype(self.function.params[index].dtype, order="C")
+            arrays[index].flags.writeable = False
+        function = binding.bind(self.function, self._interface, arrays)
+        bound = self._bound | {chosen[index]: array for index, array in arrays.items()}
+        return Program(function, self._rebuild, self.backend, bound=bound)
+
+    def save(self, file: File, *, format: str | None = None, **options: Any) -> Any:
+        """Write the format that the suffix names. All but `.tir` get the optimised program."""
+        return formats.write(file, self.function, format, options)
+
+    def __getstate__(self) -> dict[str, Any]:
+        self.save(text := io.BytesIO(), format="tir")
+        with self._lock:
+            state = {index: array.copy() for index, array in self._state.items()}
+        return {
+            "text": text.getvalue(),
+            "state": state,
+            "rebuild": self._rebuild,
+            "backend": self.backend,
+            "optimized": self._optimized,
+            "bound": self._bound,
+        }
+
+    def __setstate__(self, pickled: dict[str, Any]) -> None:
+        function = formats.read(io.BytesIO(pickled.pop("text")), None, "tir")
+        state = pickled.pop("state")
+        Program.__init__(self, function, **pickled)
+        self._state = state
+
+    def _first(self, index: int) -> Array:
+        first = self._interface.state[index]
+        return first.evaluate() if isinstance(first, Absent) else np.array(first, order="C")
+
+    def _current_state(self) -> dict[int, Array]:
+        self._state = self._state or {index: self._first(index) for index in self._interface.state}
+        return self._state
+
+    def _execute(self, arrays: Sequence[Array]) -> Sequence[Array]:
+        executable = self._executable or self._compile()
+        prepared = [row_major(x, param.dtype) for x, param in zip(arrays, self.function.params)]
+        results = executable(*prepared)
+        for index in self._interface.writes:
+            if prepared[index] is not arrays[index]:
+                arrays[index][...] = prepared[index]
+        return results
+
+    def _compile(self) -> Executable:
+        with self._lock:
+            if self._executable is None:
+                ready = self if self._optimized else self.optimize()
+                self._executable = backend_named(self.backend)(ready.function)
+            return self._executable
+
+
+def parse(
+    text: str, constants: Mapping[str, ArrayLike] | None = None, *, backend: str = DEFAULT_BACKEND
+) -> Program:
+    """The program that printed `text`. `constants` has the data of its large constants, by name."""
+    import ir.text
+
+    copies = {name: np.array(data) for name, data in (constants or {}).items()}
+    return Program(ir.text.parse(text, copies), backend=backend)
+
+
+def load(
+    file: File,
+    signature: str | None = None,
+    *,
+    format: str | None = None,
+    backend: str = DEFAULT_BACKEND,
+) -> Program:
+    """The program in a file."""
+    return Program(formats.read(file, signature, format), backend=backend)
+
+
+def save(
+    file: File,
+    programs: Program | Mapping[str, Program],
+    *,
+    format: str | None = None,
+    **options: Any,
+) -> Any:
+    """Write several programs as the signatures of one file, in which they share their weights."""
+    if isinstance(programs, Program):
+        return programs.save(file, format=format, **options)
+    named = isinstance(programs, Mapping) and all(isinstance(name, str) for name in programs)
+    if not named or not programs or not all(isinstance(x, Program) for x in programs.values()):
+        raise ExportError(
+            "expected a mapping from the signatures' names to programs",
+            hint='write tracer.save("m.tflite", {"encode": tracer.trace(encode, x), ...})',
+        )
+    functions = {name: program.function for name, program in programs.items()}
+    return formats.write(file, functions, format, options)
