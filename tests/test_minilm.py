@@ -1,0 +1,92 @@
+"""A pretrained model through every stage, against the export that its publishers made."""
+
+import importlib
+
+import numpy as np
+import pytest
+
+import tracer
+from tests.environments import Environment
+from tests.runtimes import needs
+
+pytestmark = [
+    pytest.mark.slow,
+    pytest.mark.filterwarnings("ignore:a model file cannot raise"),  # On a token id out of range.
+]
+
+RUN_SAVED_SOURCE = """
+import importlib.util, numpy, minilm
+assert not any(map(importlib.util.find_spec, ["tracer", "ir", "scipy"]))
+numpy.save("embeddings.npy", minilm.embed(**numpy.load("tokens.npz")))
+"""
+
+
+@pytest.fixture(scope="module")
+def example():
+    return importlib.import_module("examples.sentence_embeddings")
+
+
+@pytest.fixture(scope="module")
+def params(example):
+    return example.load_weights()
+
+
+@pytest.fixture(scope="module")
+def batches(example, params):
+    """Tokens of two shapes, one with padding, and the embeddings that NumPy gives."""
+    tokens = map(example.tokenize, [[example.QUERY, *example.SENTENCES], ["Hello there."]])
+    return [(ids, mask, example.embed(params, ids, mask)) for ids, mask in tokens]
+
+
+@pytest.fixture(scope="module")
+def model(example, params):
+    tokens = tracer.spec("i64[batch, tokens]")
+    return tracer.trace(example.embed, params, tokens, tokens).bind(params=params)
+
+
+def assert_embeds(embed, batches):
+    for ids, mask, expected in batches:
+        np.testing.assert_allclose(embed(ids, mask), expected, rtol=0, atol=1e-4, strict=True)
+
+
+def test_numpy_agrees_with_the_published_export(example, batches):
+    file = example.hf_hub_download("Xenova/all-MiniLM-L6-v2", "onnx/model.onnx")
+    session = needs("onnxruntime").InferenceSession(file)
+
+    def embed(ids, mask):
+        inputs = {"input_ids": ids, "attention_mask": mask, "token_type_ids": np.zeros_like(ids)}
+        (states,) = session.run(["last_hidden_state"], inputs)
+        pooled = states.mean(axis=1, where=mask[:, :, None] == 1)
+        return pooled / np.linalg.norm(pooled, axis=1, keepdims=True)
+
+    assert_embeds(embed, batches)
+
+
+@pytest.mark.parametrize("backend", ["native", "numpy"])
+def test_jit(backend, example, params, batches):
+    embed = tracer.jit(example.embed, backend=backend)
+    assert_embeds(lambda ids, mask: embed(params, ids, mask), batches)
+
+
+def test_tir(model, batches, tmp_path):
+    model.save(tmp_path / "minilm.tir")
+    assert_embeds(tracer.load(tmp_path / "minilm.tir"), batches)
+
+
+def test_source_needs_only_numpy(model, batches, tmp_path):
+    model.save(tmp_path / "minilm.py")
+    bare = Environment(tmp_path / "venv", f"numpy=={np.__version__}")
+
+    def embed(ids, mask):
+        np.savez(tmp_path / "tokens.npz", ids=ids, mask=mask)
+        bare.run("python", "-c", RUN_SAVED_SOURCE, cwd=tmp_path)
+        return np.load(tmp_path / "embeddings.npy")
+
+    assert_embeds(embed, batches)
+
+
+def test_tflite(model, batches, tmp_path):
+    litert = needs("ai_edge_litert.interpreter")
+    model.save(tmp_path / "minilm.tflite")
+    call = litert.Interpreter(model_path=str(tmp_path / "minilm.tflite")).get_signature_runner()
+    assert_embeds(lambda ids, mask: call(ids=ids, mask=mask)["output_0"], batches)
