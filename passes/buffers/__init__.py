@@ -39,8 +39,9 @@ The mappings keyed by node or region give an empty collection where there is not
 from passes.buffers.analysis import plan_buffers
 from passes.buffers.plan import Buffer, Kind, Plan
 from passes.buffers.policy import Overwrite, Policy, plain_overwrites, plain_views
+from passes.buffers.sharing import share_unwritten
 
 __all__ = [
     "Buffer", "Kind", "Overwrite", "Plan", "Policy", "plain_overwrites", "plain_views",
-    "plan_buffers",
+    "plan_buffers", "share_unwritten",
 ]  # fmt: skip
