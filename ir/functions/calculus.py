@@ -69,8 +69,9 @@ def ediff1d(ary: Like, to_end: Like = None, to_begin: Like = None) -> Sym:
 
 @implements("numpy.gradient")
 def gradient(f: Like, *varargs: Like, axis: Like = None, edge_order: Like = 1) -> Any:
-    y, order = array(f), as_int(edge_order, "edge_order")
-    y = y if y.dtype == BOOL else inexact(y)
+    if array(f).dtype == BOOL:
+        raise Unsupported("booleans")
+    y, order = inexact(f), as_int(edge_order, "edge_order")
     axes, spacings = as_axes(axis, y.ndim), list(map(lift, varargs or [1.0]))
     if len(spacings) == 1 and not spacings[0].ndim:
         spacings *= len(axes)
@@ -171,9 +172,8 @@ def interp(
     require_rank(xs, 1)
     require_rank(ys, 1)
     require_equal(xs.size, ys.size, "ValueError", "fp and xp are not of the same length.")
-    require_at_most(
-        dim_of("minimum", at.size, 1), xs.size, "ValueError", "array of sample points is empty"
-    )
+    needed = dim_of("minimum", at.size, 1)
+    require_at_most(needed, xs.size, "ValueError", "array of sample points is empty")
     if period is not None:
         require(lift(period) != 0, "ValueError", "period must be a non-zero value")
         turn = abs(lift(period))

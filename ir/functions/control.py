@@ -4,6 +4,7 @@ from __future__ import annotations
 
 from collections.abc import Callable, Sequence
 
+from ir.bounds import at_most
 from ir.builder import Builder
 from ir.dims import Dim
 from ir.functions.elementwise import cast, lift
@@ -28,6 +29,8 @@ def for_loop(
 ) -> tuple[Sym, ...]:
     """`for i in range(start, stop, step): state = body(i, *state)`"""
     carried = list(map(lift, state))
+    if at_most(stop, start) if step > 0 else at_most(start, stop):
+        return tuple(Sym(x.value) for x in carried)  # A check in the body might fail at once.
     params = [For.counter(start, stop, step, "i"), *(Value(x.value.type) for x in carried)]
     return emit_all(For(_region(params, body), start, stop, step), *carried)
 

@@ -53,7 +53,9 @@ def _copy(a: Like, order: Any = None, subok: Like = False) -> Sym:
 
 
 @implements("numpy.astype", "numpy.ndarray.astype", gives="array")
-def _astype(x: Like, dtype: DTypeLike, order: Any = None, casting: str = "unsafe", **_: Any) -> Sym:
+def _astype(
+    x: Like, dtype: DTypeLike, order: Any = None, casting: str = "unsafe", *_: Any, **__: Any
+) -> Sym:
     require_castable(array(x), as_dtype(dtype), casting)
     return cast(array(x), dtype)
 

@@ -17,7 +17,7 @@ from ir.functions.indexing import on_axis, setitem
 from ir.functions.joining import join, piece
 from ir.functions.positions import iota, position, true_positions
 from ir.functions.reductions import cumsum
-from ir.functions.registry import implements
+from ir.functions.registry import Unsupported, implements
 from ir.functions.scalars import as_dim, dim_of, if_negative, require, size
 from ir.functions.selection import as_indices, cycled
 from ir.functions.shapes import fitted, flat_or_axis, moveaxis, ravel, reshaped
@@ -60,6 +60,12 @@ def resize(a: Like, new_shape: Like) -> Sym:
     filler = zeros(1 - dim_of("minimum", x.size, 1), x.dtype)
     count = product(shape)
     return reshaped(stretch(cycled(join([x, filler], 0), count), (count,)), shape)
+
+
+@implements("numpy.ndarray.resize", gives="write")
+def _resize_method(a: Like, *shape: Like, refcheck: Like = True) -> Sym:
+    """Registered so that it is not taken for `np.resize`."""
+    raise Unsupported("changing the size of an array in place")
 
 
 @implements("numpy.roll", gives="array")
@@ -107,14 +113,15 @@ def insert(arr: Like, obj: Like, values: Like, axis: Like = None) -> Sym:
     picks = true_positions(picks) if picks.dtype == BOOL else picks
     picks = cast(picks, I64) if picks.size == 0 else as_indices(picks)
     require_rank(picks, 0, 1)
-    inside = ((picks >= -n) & (picks <= n)).all()
-    require(inside, "IndexError", f"an index is out of bounds for axis {axis} with size {{}}", n)
+    error = ("IndexError", f"an index is out of bounds for axis {axis} with size {{}}", n)
     if size(picks.size) == 1:
         at, new = as_dim(reshaped(picks, ())), array(values, x.dtype, x.ndim)
+        require((size(at) >= -n) & (size(at) <= n), *error)
         new = new if picks.ndim else moveaxis(new, 0, axis)
         at = if_negative(at, at + n, at)
         head, tail = _split_at(x, axis, at, at)
         return join([head, fitted(new, with_length(x.shape, axis, new.shape[axis])), tail], axis)
+    require(((picks >= -n) & (picks <= n)).all(), *error)
     picks = where(picks < 0, picks + n, picks)
     # Each element moves up by the number of new ones before it.
     new_places = picks + argsort(argsort(picks))

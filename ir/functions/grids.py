@@ -11,7 +11,7 @@ from ir.dims import product
 from ir.functions.arguments import as_items, as_shape, require_rank
 from ir.functions.creation import arange, linspace
 from ir.functions.elementwise import apply, apply_weakly, array, cast, either, lift, result_type
-from ir.functions.joining import column_stack, hstack, stack
+from ir.functions.joining import column_stack, concatenate, stack
 from ir.functions.positions import iota
 from ir.functions.registry import Unsupported, implements
 from ir.functions.scalars import as_dim, positive_part, require
@@ -111,7 +111,7 @@ def _pieces(key: Any) -> list[Sym]:
 
 @implements("numpy.r_")
 def r_(key: Any) -> Sym:
-    return hstack(_pieces(key))
+    return concatenate([array(x, ndmin=1) for x in _pieces(key)])
 
 
 @implements("numpy.c_")

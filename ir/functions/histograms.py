@@ -125,6 +125,8 @@ def _binned(columns: Sequence[Sym], edges: Sequence[Sym], weights: Sym, density:
 def histogram(
     a: Like, bins: Like = 10, range: Like = None, density: Like = None, weights: Like = None
 ) -> tuple[Sym, Sym]:
+    if weights is not None and array(weights).dtype == BOOL:
+        raise Unsupported("boolean weights")
     edges = histogram_bin_edges(a, bins, range)
     return _binned(
         [_samples(a)], [edges], array(1) if weights is None else ravel(weights), density

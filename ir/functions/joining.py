@@ -7,13 +7,13 @@ from collections.abc import Callable, Sequence
 
 from numpy.typing import DTypeLike
 
-from ir.dims import Dim
+from ir.dims import Dim, Shape, product
 from ir.functions.arguments import as_axis, as_dims, is_sequence, require_castable
 from ir.functions.elementwise import array, cast, lift, result_type
 from ir.functions.indexing import on_axis
 from ir.functions.registry import implements
-from ir.functions.scalars import as_int, dim_of, require_equal
-from ir.functions.shapes import atleast_3d, expand_dims, moveaxis, ravel, reshaped
+from ir.functions.scalars import as_int, dim_of, require_at_most, require_equal
+from ir.functions.shapes import moveaxis, ravel, reshaped
 from ir.ops import Concatenate, Slice, Span
 from ir.ops.base import with_length
 from ir.symbolic import Like, Sym, emit
@@ -52,48 +52,71 @@ def concatenate(
     dtype: DTypeLike | None = None,
     casting: str = "same_kind",
 ) -> Sym:
-    parts = list(map(lift, arrays))
-    if not parts:
-        raise ValueError("need at least one array to concatenate")
-    if axis is not None and not all(x.ndim for x in parts):
-        raise ValueError("zero-dimensional arrays cannot be concatenated")
+    # The rows of an array are joined as a whole, however many there are.
+    parts = [arrays] if isinstance(arrays, Sym) else list(map(lift, arrays))
+    count = _count(arrays) if isinstance(arrays, Sym) else len(parts)
+    require_at_most(1, count, "ValueError", "need at least one array to concatenate")
     common = result_type(*parts) if dtype is None else as_dtype(dtype)
     for x in parts:
         require_castable(x, common, casting)
     parts = [cast(x, common) for x in parts]
     if axis is None:
         return join(list(map(ravel, parts)), 0)
-    return join(parts, as_axis(axis, parts[0].ndim))
+    ndim = min(x.ndim for x in parts) - isinstance(arrays, Sym)
+    if not ndim:
+        raise ValueError("zero-dimensional arrays cannot be concatenated")
+    axis = as_axis(axis, ndim)
+    if not isinstance(arrays, Sym):
+        return join(parts, axis)
+    shape = arrays.shape[1:]
+    return reshaped(moveaxis(parts[0], 0, axis), with_length(shape, axis, count * shape[axis]))
+
+
+def _count(rows: Sym) -> Dim:
+    if not rows.ndim:
+        raise TypeError("iteration over a 0-d array")
+    return rows.shape[0]
+
+
+def _each_reshaped(arrays: Like, change: Callable[[Shape], Shape]) -> Sym | list[Sym]:
+    if isinstance(arrays, Sym):
+        return reshaped(arrays, (_count(arrays), *change(arrays.shape[1:])))
+    return [reshaped(x, change(x.shape)) for x in map(array, arrays)]
+
+
+def _at_least(ndim: int) -> Callable[[Shape], Shape]:
+    return lambda shape: (1,) * (ndim - len(shape)) + shape
 
 
 @implements("numpy.stack")
 def stack(arrays: Like, axis: Like = 0, out: None = None, **options: Like) -> Sym:
-    if isinstance(arrays, Sym) and not options:
-        return moveaxis(arrays, 0, axis)
-    return concatenate([expand_dims(a, axis) for a in arrays], axis, **options)
+    def with_new_axis(shape: Shape) -> Shape:
+        at = as_axis(axis, len(shape) + 1)
+        return (*shape[:at], 1, *shape[at:])
+
+    return concatenate(_each_reshaped(arrays, with_new_axis), axis, **options)
 
 
 @implements("numpy.vstack")
 def vstack(tup: Like, **options: Like) -> Sym:
-    if isinstance(tup, Sym) and tup.ndim == 2 and not options:
-        return tup
-    return concatenate([array(a, ndmin=2) for a in tup], 0, **options)
+    return concatenate(_each_reshaped(tup, _at_least(2)), 0, **options)
 
 
 @implements("numpy.hstack")
 def hstack(tup: Like, **options: Like) -> Sym:
-    parts = [array(a, ndmin=1) for a in tup]
-    return concatenate(parts, 0 if parts and parts[0].ndim == 1 else 1, **options)
+    parts = _each_reshaped(tup, _at_least(1))
+    ndim = parts.ndim - 1 if isinstance(parts, Sym) else max((x.ndim for x in parts), default=1)
+    return concatenate(parts, min(ndim - 1, 1), **options)
 
 
 @implements("numpy.dstack")
 def dstack(tup: Like) -> Sym:
-    return concatenate(list(map(atleast_3d, tup)), 2)
+    return concatenate(_each_reshaped(tup, lambda s: s if s[2:] else (*_at_least(2)(s), 1)), 2)
 
 
 @implements("numpy.column_stack")
 def column_stack(tup: Like) -> Sym:
-    return concatenate([x if x.ndim > 1 else reshaped(x, (x.size, 1)) for x in map(array, tup)], 1)
+    return concatenate(_each_reshaped(tup, lambda s: s if s[1:] else (product(s), 1)), 1)
 
 
 @implements("numpy.append")

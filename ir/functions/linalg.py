@@ -191,10 +191,11 @@ def matrix_rank(A: Like, tol: Like = None, hermitian: Like = False, *, rtol: Lik
 
 @implements("numpy.linalg.lstsq", row_major=False)
 def lstsq(a: Like, b: Like, rcond: Like = None) -> tuple[Sym, ...]:
-    x, y = promoted(_for_lapack(a), _for_lapack(b))
+    x, y = array(a), array(b)
     if x.ndim != 2 or y.ndim not in (1, 2):
         raise LinAlgError("lstsq takes a matrix, and a vector or a matrix")
     require_equal(x.shape[0], y.shape[0], "LinAlgError", "Incompatible dimensions")
+    x, y = promoted(_for_lapack(x), _for_lapack(y))
     (m, n), real = x.shape, np.finfo(x.dtype).dtype
     wide = np.promote_types(x.dtype, F64)  # NumPy solves in double precision.
     matrix, targets = cast(x, wide), reshaped(cast(y, wide), (m, product(y.shape[1:])))

@@ -2,7 +2,10 @@
 
 from __future__ import annotations
 
+import functools
 from typing import Any
+
+import numpy as np
 
 from ir.dims import Dim, Shape, product
 from ir.functions.arguments import as_dims, as_shape, require_castable, require_rank
@@ -111,7 +114,18 @@ def _where(condition: Like, *choices: Like) -> Any:
         raise ValueError("either both or neither of x and y should be given")
     if not choices:
         return nonzero(condition)
-    return where(condition, *choices)
+    dtype = result_type(*choices)
+    return where(condition, *(cast(array(x) if _where_wraps() else x, dtype) for x in choices))
+
+
+@functools.cache
+def _where_wraps() -> bool:
+    """Whether `np.where` lets a Python integer wrap around, as NumPy's earlier versions do."""
+    try:
+        np.where(True, np.uint8(0), -1)
+    except OverflowError:
+        return False
+    return True
 
 
 @implements("numpy.flatnonzero")
@@ -170,11 +184,16 @@ def copyto(dst: Like, src: Like, casting: str = "same_kind", where: Like = True)
     return written if where is True else select([fitted(array(where), x.shape)], [written], x)
 
 
-@implements("numpy.put", "numpy.ndarray.put", gives="write")
+@implements("numpy.put", gives="write")
 def put(a: Like, ind: Like, v: Like, mode: str = "raise") -> Sym:
     x, picks = array(a), ravel(as_indices(ind))
     values = cycled(cast(v, x.dtype), picks.size)
     return reshaped(setitem(ravel(x), by_mode(picks, x.size, mode), values), x.shape)
+
+
+@implements("numpy.ndarray.put", gives="write")
+def _put_method(a: Like, indices: Like, values: Like, mode: str = "raise") -> Sym:
+    return put(a, indices, values, mode)
 
 
 def _flat_mask_for(x: Sym, mask: Like) -> Sym:

@@ -43,7 +43,8 @@ def unique(
     items = moveaxis(x, axis, 0) if by_rows else ravel(x)
     n = items.shape[0]
     if by_rows:
-        order = lexsort(reshaped(items, (n, product(items.shape[1:]))).T[::-1])
+        columns = reshaped(items, (n, product(items.shape[1:]))).T
+        order = lexsort(concatenate([zeros((1, n), x.dtype), columns[::-1]]))  # Never no keys.
     else:
         order = argsort(items)
     ordered = items[order] if by_rows or return_index or return_inverse else sort(items)

@@ -9,7 +9,7 @@ from ir.functions.control import for_loop
 from ir.functions.elementwise import array, either, promoted, stretch
 from ir.functions.positions import iota
 from ir.functions.registry import Unsupported, implements
-from ir.functions.scalars import require, require_equal, size
+from ir.functions.scalars import require, require_at_most, require_equal, size
 from ir.functions.selection import take_along_axis
 from ir.functions.shapes import along, flat_or_axis, reshaped
 from ir.known import known
@@ -88,6 +88,7 @@ def lexsort(keys: Like, axis: Like = -1) -> Sym:
 
     order = stretch(along(iota(shape[axis]), axis, len(shape)), shape)
     if isinstance(rows, Sym):
+        require_at_most(1, rows.shape[0], "TypeError", "lexsort needs at least one key")
         return for_loop(0, rows.shape[0], lambda i, order: [refined(order, rows[i])], order)[0]
     for key in map(array, rows):
         for m, n in zip(key.shape, shape, strict=True):

@@ -90,7 +90,7 @@ def softmax(x: Like, axis: Like = None) -> Sym:
 
 def _finite_peak(x: Sym, axis: Like) -> Sym:
     peak = x.max(axis, keepdims=True)
-    return where(apply("isfinite", peak), peak, 0)
+    return where(apply("isfinite", peak), peak, cast(0, x.dtype))
 
 
 @implements("scipy.special.log_softmax")

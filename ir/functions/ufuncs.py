@@ -25,15 +25,16 @@ from ir.functions.elementwise import (
 )
 from ir.functions.indexing import combine_at, is_basic, on_axis, setitem
 from ir.functions.joining import join, piece
+from ir.functions.positions import iota
 from ir.functions.reductions import accumulate, operand_for, reduce
 from ir.functions.registry import Unsupported
 from ir.functions.scalars import as_dim, dim_of, require
-from ir.functions.shapes import reshaped
+from ir.functions.shapes import fitted, ravel, reshaped
 from ir.functions.special import SPECIAL_UFUNCS
 from ir.ops import UFUNCS, constant_of
 from ir.ops.base import with_length
 from ir.symbolic import Like, Sym
-from ir.types import I64, as_dtype
+from ir.types import I64, DType, as_dtype
 
 _SHORT_POWERS = {2: "square", 0.5: "sqrt", -1: "reciprocal"}
 
@@ -136,32 +137,36 @@ def _outer(name: str, a: Like, b: Like, **options: Any) -> Any:
 
 
 def _at(name: str, a: Like, indices: Any, *operand: Like) -> Sym:
-    x = array(a)
+    x, values = array(a), list(map(array, operand))
     if is_basic(indices):
-        return setitem(x, indices, _call(name, x[indices], *map(array, operand)))
-    if not operand:
-        raise Unsupported("at of a unary ufunc")
-    value = array(*operand)
-    loop = UFUNCS[name].resolve((x.dtype, value.dtype))
-    if set(loop) != {x.dtype} and not _narrows_exactly(name, x, value, loop[-1]):
-        raise Unsupported(f"at with {value.dtype} values for an array of {x.dtype}")
-    if name == "power" and x.dtype.kind == "i":
-        raise Unsupported("a chain of integer powers")
-    return combine_at(x, indices, cast(value, x.dtype), name)
+        return setitem(x, indices, _call(name, x[indices], *values))
+    if values and _combines_exactly(name, x.dtype, *values):
+        return combine_at(x, indices, cast(values[0], x.dtype), name)
+    places = reshaped(iota(x.size), x.shape)[indices]
+    values = [ravel(fitted(value, places.shape)) for value in values]
+
+    def step(i: Sym, flat: Sym) -> list[Sym]:
+        place = ravel(places)[i]
+        return [setitem(flat, place, _call(name, flat[place], *(value[i] for value in values)))]
+
+    return reshaped(for_loop(0, places.size, step, ravel(x))[0], x.shape)
 
 
-def _narrows_exactly(name: str, x: Sym, value: Sym, wide: np.dtype[Any]) -> bool:
-    """Whether casting the value first gives what casting each wider result would."""
-    if name not in ("add", "subtract", "multiply") or x.dtype.kind == "b":
+def _combines_exactly(name: str, dtype: DType, value: Sym) -> bool:
+    """Whether casting the value first gives what casting each result would."""
+    loop = UFUNCS[name].resolve((dtype, value.dtype))
+    if set(loop) == {dtype}:
+        return name != "power" or dtype.kind != "i"  # That one needs a check.
+    if name not in ("add", "subtract", "multiply") or dtype.kind == "b":
         return False
-    if wide.kind in "iu":
+    if loop[-1].kind in "iu":
         return True  # Wrapping around commutes with these.
     # One rounding through float64 is harmless where both operands fit the narrower float.
     number = _scalar_constant(value)
     return (
-        x.dtype.kind == wide.kind == "f"
+        dtype.kind == loop[-1].kind == "f"
         and number is not None
-        and x.dtype.type(number).item() == number
+        and float(dtype.type(number)) == number
     )
 
 
