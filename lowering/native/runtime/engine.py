@@ -69,12 +69,18 @@ def compile_text(text: str, cpu: Cpu) -> bytes:
         machine = _shared_machine(cpu)
         module.triple, module.data_layout = machine.triple, str(machine.target_data)
         module.verify()
-        with llvm.create_new_module_pass_manager() as passes:
-            for name in _PASSES:
-                getattr(passes, f"add_{name}_pass")()
-            tuning = llvm.create_pipeline_tuning_options()
-            passes.run(module, llvm.create_pass_builder(machine, tuning))
+        tuning = llvm.create_pipeline_tuning_options()
+        _pipeline().run(module, llvm.create_pass_builder(machine, tuning))
         return bytes(machine.emit_object(module))
+
+
+@functools.cache
+def _pipeline() -> Any:
+    """Made once, as llvmlite never frees one."""
+    passes = llvm.create_new_module_pass_manager()
+    for name in _PASSES:
+        getattr(passes, f"add_{name}_pass")()
+    return passes
 
 
 def _machine(cpu: Cpu) -> Any:
