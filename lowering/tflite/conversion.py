@@ -9,6 +9,7 @@ from ir.graph import Function
 from ir.interface import Interface, output_names, path_name
 from ir.ops import Absent, CallOut
 from ir.types import TensorType
+from lowering.export.defaults import default_shapes
 from lowering.export.diagnostics import Refusal, refuse, warn_of_checks
 from lowering.export.expansion import key_of
 from lowering.export.narrowing import warn_of_narrowing
@@ -18,16 +19,19 @@ from lowering.tflite.model import Model, Subgraph, Tensor
 from lowering.tflite.rules import DECLINED, lower_region
 from lowering.tflite.rules.control import subgraph
 from passes import inline
+from passes.recognition import recognise
 
 
 def convert(signatures: Mapping[str, Function]) -> Model:
     functions = {name: inline(function) for name, function in signatures.items()}
-    legal = {name: legalise(function) for name, function in functions.items()}
+    legal = {name: legalise(recognise(function)) for name, function in functions.items()}
     refuse((refusal for f in legal.values() for refusal in _refusals(f)), "TFLite")
     warn_of_checks(list(functions.values()))
     warn_of_narrowing(list(functions.values()))
     model = Model([_signature(name, function) for name, function in legal.items()])
-    for name, function in legal.items():
+    for entry, (name, function) in zip(model.signatures, functions.items()):
+        for tensor, shape in zip(entry.inputs, default_shapes(function)):
+            tensor.default_shape = shape
         interface = _interface(function)
         for index, first in interface.state.items():
             key = f"initial:{name}:{path_name(interface.paths[index])}"

@@ -2,11 +2,13 @@
 
 from __future__ import annotations
 
+import math
 from collections import Counter
 
 import attrs
 import numpy as np
 
+from ir.dims import product
 from ir.types import F32, Array
 from lowering.tflite.model import Operator, Subgraph, Tensor
 from lowering.tflite.schema import Activation
@@ -51,7 +53,7 @@ class _Fuser:
             while layer and layer.builtin == "RESHAPE":
                 layer = self._sole_producer(layer.inputs[0])
             fits = x.dtype == F32 and x.type == operator.outputs[0].type
-            if last and layer and fits and (_activate(layer, operator) or _fold(layer, operator)):
+            if last and layer and fits and any(merge(layer, operator) for merge in _MERGES):
                 last.outputs, self.producers[operator.outputs[0]] = operator.outputs, last
                 return True
         self.producers.update(dict.fromkeys(operator.outputs, operator))
@@ -105,3 +107,22 @@ def _fold(layer: Operator, operator: Operator) -> bool:
         weights = Tensor(weights.type, data=weights.data * scale.astype(F32).reshape(-1, *after))
     layer.inputs = [x, weights, Tensor(bias.type, data=offset)]
     return True
+
+
+def _average(layer: Operator, operator: Operator) -> bool:
+    """A sum that is divided by its length is a mean."""
+    factor = _constant_operand(operator)
+    divides = operator.builtin == "DIV" and operator.inputs[0].data is None
+    if layer.builtin != "SUM" or factor.size != 1 or not (divides or operator.builtin == "MUL"):
+        return False
+    x, axes = layer.inputs
+    count = product(x.shape[axis] for axis in axes.integers)
+    if not isinstance(count, int) or not math.isclose(
+        factor.item(), count if divides else 1 / count, rel_tol=1e-7
+    ):
+        return False
+    layer.builtin = "MEAN"
+    return True
+
+
+_MERGES = (_activate, _fold, _average)

@@ -32,6 +32,7 @@ class Graph:
         self.tensors: dict[Value, Tensor] = {}
         self.location: Location | None = None
         self._producers: dict[Tensor, Operator] = {}
+        self._planned: set[Tensor] = set()
         self._shared: dict[Hashable, Tensor] = {}
 
     def add_all(
@@ -41,6 +42,8 @@ class Graph:
         operator = Operator(builtin, list(inputs), outputs, options, self.location)
         self.operators.append(operator)
         self._producers.update(dict.fromkeys(outputs, operator))
+        if builtin == "SHAPE" or all(map(self.is_planned, inputs)):
+            self._planned.update(outputs)
         return outputs
 
     def add(self, builtin: str, type_: TensorType, *inputs: Tensor, **options: Any) -> Tensor:
@@ -48,6 +51,10 @@ class Graph:
         if key not in self._shared:
             (self._shared[key],) = self.add_all(builtin, [type_], *inputs, **options)
         return self._shared[key]
+
+    def is_planned(self, x: Tensor) -> bool:
+        """Whether constants and shapes decide `x`, so that LiteRT may compute it as it plans."""
+        return x.data is not None or x in self._planned
 
     def made_by(self, x: Tensor, *builtins: str) -> Operator | None:
         operator = self._producers.get(x)
@@ -123,6 +130,13 @@ class Graph:
         """A tensor of its own, with the same elements."""
         shape = self.dims(x.shape) if is_static(x.shape) else self.shape_of(x)
         return self.add_all("RESHAPE", [x.type], x, shape)[0]
+
+    def run_time_copy(self, x: Tensor) -> Tensor:
+        """A copy by an operator that never runs while LiteRT plans."""
+        if x.dtype.kind != "u":
+            return self.add_all("SELECT_V2", [x.type], self.constant(True), x, x)[0]
+        signed = self.add("BITCAST", TensorType(f"i{x.dtype.itemsize}", x.shape), x)
+        return self.add_all("BITCAST", [x.type], self.run_time_copy(signed))[0]
 
     def reshape(self, x: Tensor, shape: Shape) -> Tensor:
         x = x if x.shape == shape else self.before(x, "RESHAPE")

@@ -19,6 +19,8 @@ class Tensor:
     name: str | None = None
     data: Array | None = None
     """A constant's elements: a view in any layout and dtype, converted only as it is written."""
+    default_shape: tuple[int, ...] | None = None
+    """What an input has until it is resized. Without one, each dynamic length is 1."""
 
     @property
     def dtype(self) -> DType:

@@ -148,7 +148,7 @@ class _Tables:
         table = {
             "name": x.name or f"%{index}",
             "type": schema.TENSOR_TYPES[x.dtype],
-            "shape": [n if isinstance(n, int) else 1 for n in x.shape],
+            "shape": x.default_shape or [n if isinstance(n, int) else 1 for n in x.shape],
             "has_rank": True,
             "buffer": self.buffers.get(x, 0),
         }

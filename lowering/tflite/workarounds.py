@@ -14,10 +14,10 @@ import numpy as np
 
 from ir import functions as fn
 from ir.bounds import ANY_LENGTH, at_most
-from ir.dims import terms_of
+from ir.dims import substitute, terms_of
 from ir.functions.elementwise import COMPARISONS
 from ir.graph import Value
-from ir.ops import ArgReduce, Elementwise, Reduce, Slice, Span, constant_of
+from ir.ops import ArgReduce, Elementwise, Matmul, Reduce, Slice, Span, constant_of
 from ir.symbolic import Like, Sym, emit
 from ir.types import DTYPES, F32, I64, Array
 from lowering.export.arrays import (
@@ -151,6 +151,13 @@ def _is_short(x: Sym) -> bool:
 
     terms = terms_of(x.value.dim)
     return sum(abs(c) * math.prod(map(largest, sizes)) for sizes, c in terms) < 2**31
+
+
+@RULES.on("matmul", "f")
+def product_of_nothing(op: Matmul, a: Sym, b: Sym) -> Expanded:
+    """XNNPACK fails on an inner length of 0, as in `a[i, :j] @ x[:j]`. An input's is not 0."""
+    inner = substitute(a.shape[-1], lambda n: n.dim + (n.node is None and n.bounds is ANY_LENGTH))
+    return None if at_most(1, inner) else emit(op, pad(a, -1, 0, 1), pad(b, -2, 0, 1))
 
 
 @RULES.on("argreduce")

@@ -22,13 +22,16 @@ def subgraph(
     """What `build` makes of new inputs. Each output is a tensor of its own.
 
     LiteRT miscomputes a loop body that returns an input in another position. In the same position
-    it needs no copy, which `passes_through` allows.
+    it needs no copy, which `passes_through` allows. It crashes on a branch that returns what was
+    computed while planning.
     """
     g, inputs = Graph(), [Tensor(stored(type_)) for type_ in types]
     outputs = list(build(g, inputs))
     taken = set(inputs)
     for index, x in enumerate(outputs):
-        if (x in taken or x.data is not None) and not (passes_through and x is inputs[index]):
+        if g.is_planned(x):
+            outputs[index] = g.run_time_copy(x)
+        elif x in taken and not (passes_through and x is inputs[index]):
             outputs[index] = g.copy(x)
         taken.add(x)
     return fuse(Subgraph(name, inputs, g.operators, outputs))

@@ -14,6 +14,14 @@ from lowering.tflite.graph import Graph
 from lowering.tflite.model import Tensor
 from lowering.tflite.rules.elementwise import apply
 from lowering.tflite.rules.table import lowers
+from lowering.tflite.schema import Padding
+
+ACTIVATIONS = {"sigmoid": "LOGISTIC", "gelu": "GELU", "leaky_relu": "LEAKY_RELU"}
+_WINDOW_OPTIONS = {
+    "strides": ("stride_h", "stride_w"),
+    "dilations": ("dilation_h_factor", "dilation_w_factor"),
+    "size": ("filter_height", "filter_width"),
+}
 
 
 @lowers("matmul")
@@ -49,20 +57,29 @@ def _dense(g: Graph, x: Tensor, weights: Tensor) -> Tensor:
     return g.add("FULLY_CONNECTED", type_, x, weights, bias, keep_num_dims=x.rank > 2)
 
 
-@lowers("sigmoid")
-def sigmoid(g: Graph, op: Composite, node: Node, x: Tensor, *_: Tensor) -> Tensor:
-    return apply(g, "LOGISTIC", x.type, [x])
-
-
-@lowers("gelu")
-def gelu(g: Graph, op: Composite, node: Node, x: Tensor, *_: Tensor) -> Tensor:
-    return apply(g, "GELU", x.type, [x], **dict(op.settings))
+@lowers(*ACTIVATIONS)
+def activation(g: Graph, op: Composite, node: Node, x: Tensor) -> Tensor:
+    return apply(g, ACTIVATIONS[op.name], x.type, [x], **dict(op.settings))
 
 
 @lowers("softmax")
-def softmax(g: Graph, op: Composite, node: Node, x: Tensor, *_: Tensor) -> Tensor:
-    settings: dict[str, Any] = dict(op.settings)
-    swap = list(range(x.rank))
-    swap[settings["axis"]], swap[-1] = swap[-1], swap[settings["axis"]]
+def softmax(g: Graph, op: Composite, node: Node, x: Tensor) -> Tensor:
+    axis, swap = _settings(op)["axis"], list(range(x.rank))
+    swap[axis], swap[-1] = swap[-1], swap[axis]
     x = g.transpose(x, swap)
     return g.transpose(g.add("SOFTMAX", x.type, x, beta=1.0), swap)
+
+
+@lowers("conv_2d", "depthwise_conv_2d", "max_pool_2d", "average_pool_2d")
+def windows(g: Graph, op: Composite, node: Node, x: Tensor, *weights: Tensor) -> Tensor:
+    options: dict[str, Any] = {"padding": Padding.VALID}
+    for setting, pair in _settings(op).items():
+        options.update(zip(_WINDOW_OPTIONS[setting], pair))
+    if op.name == "depthwise_conv_2d":
+        options["depth_multiplier"] = 1
+    bias = [_no_bias(g, static(node.result.shape[-1])) for _ in weights]
+    return g.add(op.name.upper(), node.result.type, x, *weights, *bias, **options)
+
+
+def _settings(op: Composite) -> dict[str, Any]:
+    return dict(op.settings)

@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import numpy as np
 
-from ir.dims import Dim, static, static_shape
+from ir.dims import Dim, is_static, static, static_shape
 from ir.graph import Node
 from ir.ops import (
     Broadcast,
@@ -61,8 +61,21 @@ def pad(g: Graph, op: Pad, node: Node, x: Tensor, fill: Tensor) -> Tensor:
     if images := channels.last(g, [x]):
         (x,), widths, type_ = images, channels.last_order(widths), channels.last_type(type_)
     table = g.reshape(g.dims(sum(widths, ())), (x.rank, 2))
+    borders = {axis: pair for axis, pair in enumerate(widths) if pair != (0, 0)}
     if fill.data is not None and not any(fill.data.tobytes()):
         padded = g.add("PAD", type_, x, table)
+    elif (
+        fill.data == -np.inf
+        and x.rank == 4
+        and is_static(n for a in borders for n in (x.shape[a], *widths[a]))
+    ):
+        # Before a maximum over windows. XNNPACK pads only with zeros, so the rest is added.
+        padded = g.add("PAD", type_, x, table)
+        for axis, pair in borders.items():
+            edge = np.pad(
+                np.zeros(static(x.shape[axis])), static_shape(pair), constant_values=-np.inf
+            )
+            padded = g.add("ADD", type_, padded, g.constant(edge.reshape(-1, *[1] * (3 - axis))))
     else:
         padded = g.add("PADV2", type_, x, table, fill)
     return channels.first(g, padded) if images else padded

@@ -2,13 +2,9 @@
 
 from __future__ import annotations
 
-from collections.abc import Sequence
-
-import numpy as np
-
 from ir.dims import Shape
 from ir.graph import Node
-from ir.ops import Accumulate, ArgReduce, ArgSort, Composite, Reduce
+from ir.ops import Accumulate, ArgReduce, ArgSort, Reduce
 from ir.types import BOOL, F32, I64, TensorType
 from lowering.tflite import schema
 from lowering.tflite.graph import I32, Graph
@@ -24,25 +20,15 @@ REDUCERS = {
 
 @lowers("reduce")
 def reduce(g: Graph, op: Reduce, node: Node, x: Tensor) -> Tensor:
-    return _reduce(g, REDUCERS[op.ufunc], node.result.type, x, op.axes)
-
-
-@lowers("mean")
-def mean(g: Graph, op: Composite, node: Node, x: Tensor, *_: Tensor) -> Tensor:
-    axes = dict(op.settings)["axes"]
-    assert isinstance(axes, tuple)
-    return _reduce(g, "MEAN", node.result.type, x, np.array(axes).tolist())
-
-
-def _reduce(g: Graph, builtin: str, type_: TensorType, x: Tensor, axes: Sequence[int]) -> Tensor:
+    axes = list(op.axes)
     if {2, 3} <= set(axes) and (images := channels.last(g, [x])):
         (x,), axes = images, sorted(channels.TO_FIRST[axis] for axis in axes)
-    return g.add(builtin, type_, x, g.integers(axes))
+    return g.add(REDUCERS[op.ufunc], node.result.type, x, g.integers(axes))
 
 
 def keeping_dims(g: Graph, x: Tensor, shape: Shape) -> Tensor | None:
     """`x` in a shape that puts back the axes it was reduced over, which then needs no sizes."""
-    if operator := g.made_by(x, "MEAN", *REDUCERS.values()):
+    if operator := g.made_by(x, *REDUCERS.values()):
         source, axes = operator.inputs
         if shape == tuple(1 if a in axes.integers else n for a, n in enumerate(source.shape)):
             return g.add(operator.builtin, TensorType(x.dtype, shape), source, axes, keep_dims=True)
