@@ -11,12 +11,13 @@ import attrs
 import numpy as np
 
 from ir.ops import ArgSort, Fft, Linalg, Op, Sort
-from ir.types import Array, DType, TensorType
+from ir.types import F32, F64, Array, DType, TensorType
 from lowering.native.runtime.arena import Arena
-from lowering.native.runtime.numpy_loops import core_axes, find_loop
+from lowering.native.runtime.microkernels import kernels
+from lowering.native.runtime.numpy_loops import core_axes, find_loop, matmul_loop
 from lowering.native.runtime.subset.loader import native
 from lowering.native.runtime.subset.words import Record, Words
-from lowering.native.runtime.support import gufuncs, sorting
+from lowering.native.runtime.support import gemm, gufuncs, panels, products, sorting
 from lowering.native.runtime.support.capi import dtype_functions
 from lowering.native.runtime.support.records import Routine
 
@@ -43,6 +44,30 @@ def plan_routine(
         dtypes = [type_.dtype for type_ in (*operands, *results)]
         routine.fill(plan=plan(arena, op, dtypes), run=native(run))
     return routine
+
+
+def plan_product(arena: Arena, dtype: DType, stack_rank: int, weights: Array | None) -> Record:
+    plan = arena.record(products.Product, itemsize=dtype.itemsize, stack_rank=stack_rank)
+    if dtype in (F32, F64):
+        plan.fill(run=native(gemm.multiply), kernels=kernels(dtype))
+    else:
+        plan.fill(run=native(products.multiply_in_numpy), loop=matmul_loop(arena, dtype))
+    if weights is not None:
+        data = (_packed if dtype in (F32, F64) else Arena.data)(
+            arena, np.require(weights, None, "CA")
+        )
+        strides = arena.words([0] * stack_rank + [weights.shape[1], 1])
+        plan.fill(weights=arena.record(products.Factor, data=data, strides=strides))
+    return plan
+
+
+def _packed(arena: Arena, weights: Array) -> int:
+    (k, n), size = weights.shape, weights.itemsize
+    target = arena.empty(k * (n + -n % gemm.NARROW) * size)
+    matrix = arena.record(panels.Matrix, data=weights.ctypes.data, row=n * size, column=size)
+    if k:
+        native(gemm.pack_weights)(kernels(weights.dtype), matrix, k, n, target)
+    return target
 
 
 def _evaluate(op: Op, arrays: Sequence[Array]) -> Sequence[Any]:

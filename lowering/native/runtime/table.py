@@ -10,10 +10,8 @@ import numpy as np
 from ir.ops import Op
 from ir.types import Array, DType, TensorType
 from lowering.native.runtime.arena import Arena, view
-from lowering.native.runtime.numpy_loops import elementwise_loop, matmul_loop
-from lowering.native.runtime.routines import plan_routine
-from lowering.native.runtime.subset.loader import native
-from lowering.native.runtime.support import products
+from lowering.native.runtime.numpy_loops import elementwise_loop
+from lowering.native.runtime.routines import plan_product, plan_routine
 from lowering.native.runtime.support.records import DETAIL_BYTES, Check
 
 
@@ -54,14 +52,7 @@ class Table:
         return self._add(elementwise_loop(self.arena, name, dtypes))
 
     def matmul(self, dtype: DType, stack_rank: int, weights: Array | None = None) -> int:
-        arena = self.arena
-        plan = arena.record(products.Product, itemsize=dtype.itemsize, stack_rank=stack_rank)
-        plan.fill(run=native(products.multiply_in_numpy), loop=matmul_loop(arena, dtype))
-        if weights is not None:
-            data = arena.data(np.require(weights, requirements="CA"))
-            strides = arena.words([0] * stack_rank + [weights.shape[1], 1])
-            plan.fill(weights=arena.record(products.Factor, data=data, strides=strides))
-        return self._add(plan)
+        return self._add(plan_product(self.arena, dtype, stack_rank, weights))
 
     def _add(self, address: int) -> int:
         self.addresses.append(address)

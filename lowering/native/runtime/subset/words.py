@@ -11,6 +11,8 @@ import attrs
 
 Int32 = Annotated[int, "32 bits"]
 """A field that is a C `int`."""
+Address = Annotated[int, "ptr"]
+"""A field that LLVM text loads as a `ptr`."""
 
 CACHE_LINE = 64
 

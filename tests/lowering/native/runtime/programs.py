@@ -60,9 +60,9 @@ def addresses(*values):
     return np.array([v.ctypes.data if isinstance(v, np.ndarray) else v for v in values], np.int64)
 
 
-def forwarding(table, call, count):
+def forwarding(table, call, count, before=""):
     """A program that makes one call, whose operands `%x0`, `%x1`, ... are vectors of words."""
-    text = entry(f"%status = call i32 {call}\nret i32 %status", count)
+    text = entry(f"{before}\n%status = call i32 {call}\nret i32 %status", count)
     return build(text, table, [VECTOR] * count, [])
 
 
