@@ -1,0 +1,1 @@
+"""What NumPy does to single elements, in terms: ufuncs, casts and the steps of reductions."""

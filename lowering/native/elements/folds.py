@@ -1,0 +1,135 @@
+"""Folds: terms that run over counters of their own, and the reducers that say what a step does."""
+
+from __future__ import annotations
+
+import functools
+import itertools
+import math
+from collections.abc import Callable, Sequence
+from typing import Any, TypeAlias
+
+import attrs
+import numpy as np
+
+from ir.bounds import INT_MAX
+from ir.types import F32, I64, DType
+from lowering.native.elements.numbers import F16, Element, literal, parts, whole
+from lowering.native.elements.ufuncs import holds, ufunc
+from lowering.native.loops.terms import Counter, Term, apply, constant, select, term
+
+State: TypeAlias = tuple[Term, ...]
+
+
+@attrs.frozen(eq=False)
+class Reducer:
+    first: State
+    step: Callable[[State, State], State]
+    """The next state, from a state and the fold's arguments."""
+    merge: Callable[[State, State], State] = attrs.Factory(lambda self: self.step, takes_self=True)
+    """Joins the states of two parts of the range, unless the steps are `ordered`."""
+    rounds: tuple[bool, ...] = attrs.Factory(lambda self: (False,) * len(self.first), takes_self=True)
+    """Which parts of the state are sums of floats, and so lose accuracy over a long run."""
+    ordered: bool = False
+
+
+@attrs.frozen
+class Fold:
+    """The detail of a term of the kind `fold`."""
+
+    reducer: Reducer
+    counters: tuple[Counter, ...]
+
+
+def fold(reducer: Reducer, counters: Sequence[Counter], args: Sequence[Term]) -> State:
+    """The last state, after a step on `args` for each value of `counters`."""
+    result = term("fold", I64, *args, detail=Fold(reducer, tuple(counters)))
+    result.free = result.free.difference(counters)
+    return states(result)
+
+
+def states(folded: Term) -> State:
+    first = folded.detail.reducer.first
+    return tuple(term("item", x.dtype, folded, detail=n) for n, x in enumerate(first))
+
+
+def joint(members: Sequence[tuple[Reducer, int]]) -> Reducer:
+    """Several reducers side by side, each with its number of arguments."""
+    reducers, arities = zip(*members)
+    widths = [len(reducer.first) for reducer in reducers]
+
+    def step(state: State, args: State) -> State:
+        each = zip(reducers, _split(state, widths), _split(args, arities))
+        return tuple(x for reducer, a, b in each for x in reducer.step(a, b))
+
+    def merge(state: State, other: State) -> State:
+        each = zip(reducers, _split(state, widths), _split(other, widths))
+        return tuple(x for reducer, a, b in each for x in reducer.merge(a, b))
+
+    first = tuple(x for reducer in reducers for x in reducer.first)
+    rounds = tuple(x for reducer in reducers for x in reducer.rounds)
+    return Reducer(first, step, merge, rounds, reducers[0].ordered)
+
+
+def _split(state: State, widths: Sequence[int]) -> list[State]:
+    return [state[end - width : end] for width, end in zip(widths, itertools.accumulate(widths))]
+
+
+def accumulator(dtype: DType) -> DType:
+    """The dtype that a fold of `dtype` works in."""
+    return F32 if dtype == F16 else dtype
+
+
+def _extreme(dtype: DType, greatest: bool) -> Any:
+    if dtype.kind == "b":
+        return greatest
+    if dtype.kind in "iu":
+        return np.asarray(np.iinfo(dtype).max if greatest else np.iinfo(dtype).min, dtype)
+    infinity = math.inf if greatest else -math.inf
+    return complex(infinity, infinity) if dtype.kind == "c" else infinity
+
+
+def _identity(name: str, dtype: DType) -> Element:
+    if name in ("fmax", "fmin") and dtype.kind in "fc":
+        return literal(math.nan, dtype)
+    identity = getattr(np, name).identity
+    return literal(_extreme(dtype, "min" in name) if identity is None else identity, dtype)
+
+
+@functools.cache
+def combining(name: str, dtype: DType) -> Reducer:
+    """`ufunc.reduce`."""
+
+    def merge(a: State, b: State) -> State:
+        return parts(ufunc(name, whole(a), whole(b)))
+
+    first = parts(_identity(name, dtype))
+    return Reducer(first, merge, rounds=(name == "add" and dtype.kind in "fc",) * len(first))
+
+
+@functools.cache
+def dot(dtype: DType) -> Reducer:
+    """The sum of the products of two arguments. Like BLAS, it may round each step only once."""
+    total = combining("add", dtype)
+
+    def step(state: State, args: State) -> State:
+        if dtype.kind == "f":
+            return (apply("multiply_add", *args, *state),)
+        a, b = whole(args[: len(state)]), whole(args[len(state) :])
+        return total.step(state, parts(ufunc("multiply", a, b)))
+
+    return Reducer(total.first, step, total.merge)
+
+
+@functools.cache
+def locating(kind: str, dtype: DType) -> Reducer:
+    """`argmax` or `argmin`. The arguments and the state are an element and then its position."""
+    beats = "greater" if kind == "argmax" else "less"
+
+    def merge(a: State, b: State) -> State:
+        old, new, earlier = whole(a[:-1]), whole(b[:-1]), b[-1] < a[-1]
+        better = holds(beats, new, old) | (holds("equal", new, old) & earlier)
+        wins = select(holds("isnan", old), holds("isnan", new) & earlier, better | holds("isnan", new))
+        return tuple(select(wins, y, x) for x, y in zip(a, b))
+
+    worst = literal(_extreme(dtype, kind == "argmin"), dtype)
+    return Reducer((*parts(worst), constant(INT_MAX, I64)), merge)

@@ -1,0 +1,172 @@
+"""The cost model: which loops merge, which one takes the vectors, how wide, and on what threads."""
+
+from __future__ import annotations
+
+import functools
+import math
+from collections.abc import Container, Iterable, Mapping, Sequence
+
+import attrs
+
+from ir.bounds import interval
+from ir.dims import Dim, product
+from ir.graph import Value
+from lowering.native.kernels.nests import Nest
+from lowering.native.loops.statements import Store
+from lowering.native.loops.terms import Address, Counter, Term, factor, free_in, postorder, slope
+from lowering.native.runtime.host import host
+
+TYPICAL_LENGTH = 256
+"""What a length is taken to be when it is not known."""
+WORK_OF_A_CHUNK = 100_000
+"""In operations on elements: enough to pay for waking a thread."""
+MOST_CHUNKS = 64
+
+_WEIGHTS = {"maths": 25, "numpy": 25, "divide": 4, "sqrt": 5, "remainder": 4, "load": 2}
+_WEIGHTS |= dict.fromkeys(("name", "constant", "item", "read", "stack", "runtime", "dim"), 0)
+_STORE, _HORIZONTAL = 3, 6
+
+
+def weight(term: Term) -> int:
+    return _WEIGHTS.get(term.kind, 1)
+
+
+def most(length: Dim) -> int:
+    return interval(length)[1]
+
+
+def _typical(length: Dim) -> int:
+    return length if isinstance(length, int) else min(most(length), TYPICAL_LENGTH)
+
+
+@attrs.frozen
+class Operation:
+    counters: frozenset[Counter]
+    """The loops in which it runs."""
+    weight: int
+    itemsize: int
+    address: Address | None = None
+
+
+@attrs.frozen(slots=False)
+class Body:
+    """The operations that some loops are still to run."""
+
+    terms: Sequence[Term]
+    stores: Sequence[Store] = ()
+
+    @functools.cached_property
+    def folds(self) -> list[Term]:
+        return [term for term in self.terms if term.kind == "fold"]
+
+    @functools.cached_property
+    def operations(self) -> list[Operation]:
+        found = [
+            Operation(free_in(s.args), _STORE, s.parts[0].dtype.itemsize, s.address)
+            for s in self.stores
+        ]
+        for term in self.terms:
+            if term.kind == "fold":
+                state = term.detail.reducer.first
+                counters = term.free.union(term.detail.counters)
+                found.append(Operation(counters, len(state) ** 2, state[0].dtype.itemsize))
+            elif term.free and weight(term):
+                address = term.detail[0] if term.kind == "load" else None
+                size = term.dtype.itemsize if address or term.dtype.kind == "f" else 0
+                found.append(Operation(term.free, weight(term), size, address))
+        return found
+
+    def merged(self, counters: Sequence[Counter]) -> dict[Counter, Dim]:
+        """The extents of nested loops, where one that carries on from the last takes its steps."""
+        extents = {counter: counter.extent for counter in counters}
+        rebound = {counter for term in self.folds for counter in term.detail.counters}
+        dims = [op.address.offset for op in self.operations if op.address] if counters[1:] else []
+        dims += (term.detail for term in self.terms if term.kind == "dim")
+        for outer, inner in zip(counters, counters[1:]):
+            if rebound.isdisjoint((outer, inner)) and all(_continues(d, outer, inner) for d in dims):
+                extents[inner], extents[outer] = extents[inner] * extents[outer], 1
+        return extents
+
+    def work(self, bound: frozenset[Counter], extents: Mapping[Counter, Dim]) -> Dim:
+        """The weight of all that runs inside the loops `bound`."""
+        totals: dict[frozenset[Counter], int] = {}
+        for op in self.operations:
+            totals[op.counters - bound] = totals.get(op.counters - bound, 0) + op.weight
+        return sum(
+            total * product(extents.get(counter, counter.extent) for counter in counters)
+            for counters, total in totals.items()
+        )
+
+    def native_lanes(self, counter: Counter) -> int:
+        sizes = (op.itemsize for op in self.operations if counter in op.counters)
+        # Bytes alone would fill a vector with more lanes than their masks and positions can.
+        return host().vector_bytes // max([2, *sizes])
+
+    def lanes(self, counter: Counter, extent: Dim) -> tuple[int, int]:
+        """The lanes of the main loop, with enough vectors to hide latency, and of its tail."""
+        native = self.native_lanes(counter)
+        inside = [op for op in self.operations if counter in op.counters]
+        states = sum(
+            len(term.detail.reducer.first)
+            for term in self.folds
+            if counter in term.free or counter in term.detail.counters
+        )
+        heavy = sum(op.weight for op in inside)
+        scattered = any(not _is_dense(op.address, counter) for op in inside)
+        vectors = 1 if heavy > 120 or scattered else 2 if heavy > 24 or not states else 4
+        if states > 1 and not scattered:
+            vectors = 1 if states > host().vector_registers // 4 or heavy > 120 else 2
+        while vectors > 1 and native * vectors > most(extent):
+            vectors //= 2
+        native = min(native, 2 ** math.ceil(math.log2(max(most(extent), 1))))
+        return native * vectors, native
+
+    def prefers(self, counter: Counter, extents: Mapping[Counter, Dim]) -> bool:
+        """Whether vectors along `counter` beat those along any loop inside it."""
+        inside = [op for op in self.operations if counter in op.counters]
+        deeper = {c for op in inside for c in op.counters if c.serial > counter.serial}
+
+        def extent(loop: Counter) -> int:
+            return max(_typical(extents.get(loop, loop.extent)), 1)
+
+        def cost(chosen: Counter) -> float:
+            total, lanes = 0.0, self.native_lanes(counter)
+            for op in inside:
+                along = chosen if chosen in op.counters else max(op.counters, key=_depth)
+                steps = math.prod(map(extent, op.counters))
+                if along is counter is not chosen:
+                    total += steps * op.weight
+                    continue
+                vectors = steps / extent(along) * math.ceil(extent(along) / lanes)
+                total += vectors * (op.weight if _is_dense(op.address, along) else lanes * 2)
+            for term in self.folds:
+                if counter in term.free and chosen in term.detail.counters:
+                    total += _HORIZONTAL * math.prod(map(extent, term.free))
+            return total
+
+        return not deeper or cost(counter) < min(map(cost, deeper))
+
+
+def body_of(roots: Iterable[Value], done: Container[Value], stores: Sequence[Store] = ()) -> Body:
+    return Body(list(postorder(roots, done)), stores)
+
+
+def total_work(nest: Nest) -> int:
+    roots = [value for store in nest.stores for value in store.args]
+    return most(body_of(roots, (), nest.stores).work(frozenset(), {}))
+
+
+def _depth(counter: Counter) -> int:
+    return counter.serial
+
+
+def _is_dense(address: Address | None, counter: Counter) -> bool:
+    if address is None:
+        return True
+    step = slope(address.offset, counter)
+    return step in (0, address.parts, -address.parts)
+
+
+def _continues(dim: Dim, outer: Counter, inner: Counter) -> bool:
+    """A size that depends on either counter by other means is checked where it is defined."""
+    return factor(dim, outer) == factor(dim, inner) * inner.extent

@@ -1,0 +1,158 @@
+"""Nests: what a kernel stores for each position of a box, with no order chosen yet."""
+
+from __future__ import annotations
+
+import itertools
+from collections.abc import Callable, Collection, Iterator, Sequence
+
+import attrs
+
+from ir import ops
+from ir.dims import Dim, Shape, sizes_in, static
+from ir.graph import Node, Value
+from ir.ops.base import with_length
+from lowering.native.elements.numbers import Element, parts, whole
+from lowering.native.elements.ufuncs import ufunc
+from lowering.native.kernels.formulas import Formulas, picked
+from lowering.native.kernels.views import Position, Source, View
+from lowering.native.loops.statements import Store
+from lowering.native.loops.terms import TRUE, Counter, fresh, least
+from passes.fusion.traits import FOLDS, SHORT, is_short
+
+MOST_UNROLLED = 16
+ROWS_AT_ONCE = 4
+
+
+@attrs.frozen
+class Nest:
+    counters: tuple[Counter, ...]
+    stores: tuple[Store, ...]
+    ordered: frozenset[Counter] = frozenset()
+    """The counters whose steps depend on earlier ones."""
+
+
+def over(
+    shape: Shape,
+    stores: Callable[[Position], Sequence[Store]],
+    tiles: Sequence[int] = (),
+    ordered: Collection[int] = (),
+    formulas: Formulas | None = None,
+) -> Nest:
+    """A nest that takes `tiles[axis]` neighbours on each axis in one step."""
+    if 0 in shape:
+        return Nest((), ())
+    choices: list[list[Dim]] = []
+    counters: dict[int, Counter] = {}
+    for axis, (length, tile) in enumerate(itertools.zip_longest(shape, tiles, fillvalue=1)):
+        first: Dim = 0
+        if length != tile:
+            counters[axis] = Counter.below(static(length) // tile if tile > 1 else length)
+            first = counters[axis].dim * tile
+        choices.append([first + step for step in range(tile)])
+    if formulas:
+        formulas.counters = list(counters.values())
+    made = tuple(store for position in itertools.product(*choices) for store in stores(position))
+    in_order = frozenset(counter for axis, counter in counters.items() if axis in ordered)
+    return Nest(tuple(counters.values()), made, in_order)
+
+
+def copying(source: Source, target: View) -> Nest:
+    def stores(position: Position) -> list[Store]:
+        return [target.store(position, source.load(position) if isinstance(source, View) else source)]
+
+    return over(target.shape, stores)
+
+
+def nests_of(
+    formulas: Formulas, nodes: Sequence[Node], results: Sequence[Value], targets: Sequence[View]
+) -> Iterator[Nest]:
+    """Fill `targets` with `results`. The target of an update or a scatter holds its base already."""
+    root = nodes[-1]
+    op, target = root.op.map_dims(formulas.dim), targets[0]
+
+    def filling(values: Sequence[Value], views: Sequence[View]) -> Nest:
+        def stores(at: Position) -> list[Store]:
+            elements = (formulas.at(value, at if value.rank else ()) for value in values)
+            return [view.store(at, element) for view, element in zip(views, elements)]
+
+        shape = views[0].shape
+        return over(shape, stores, _tiles(shape, nodes), formulas=formulas)
+
+    match op:
+        case ops.Update():
+            yield filling(root.operands[1:], [target.sliced(op.index)])
+        case ops.Scatter():
+            yield _scattering(formulas, op, root.operands, target)
+        case ops.Accumulate():
+            yield from _accumulating(formulas, op, root.operands[0], target)
+        case ops.Concatenate() if _tiles(target.shape, nodes)[op.axis] != target.shape[op.axis]:
+            start: Dim = 0
+            for piece in root.operands:
+                length = formulas.dim(piece.shape[op.axis])
+                yield filling([piece], [_along(target, op.axis, start, length)])
+                start += length
+        case _:
+            yield filling(results, targets)
+
+
+def _tiles(shape: Shape, nodes: Sequence[Node]) -> list[int]:
+    """Short axes are unrolled where their positions share a fold or are different pieces."""
+    tiles, room = [1] * len(shape), MOST_UNROLLED
+    kinds = {type(node.op) for node in nodes}
+    if kinds.isdisjoint((*FOLDS, ops.Concatenate, ops.Slice)):
+        return tiles
+    for axis, length in reversed(list(enumerate(shape))):
+        fills_a_vector = axis == len(shape) - 1 and length == SHORT and ops.Matmul in kinds
+        if is_short(length) and 0 < static(length) <= room and not fills_a_vector:
+            tiles[axis] = static(length)
+            room //= tiles[axis]
+    # Rows of a product share the loads of its second operand.
+    rows = shape[-2] if len(shape) > 1 else None
+    if ops.Matmul in kinds and room == MOST_UNROLLED and isinstance(rows, int):
+        tiles[-2] = next(tile for tile in range(ROWS_AT_ONCE, 0, -1) if rows % tile == 0)
+    return tiles
+
+
+def _along(view: View, axis: int, start: Dim, length: Dim) -> View:
+    shape = with_length(view.shape, axis, length)
+    return attrs.evolve(view, shape=shape, offset=view.offset + start * view.strides[axis])
+
+
+def _current(target: View, position: Position, step: Position) -> Element:
+    """What `target` holds at this very step of the loops, which may have written it."""
+    loads = parts(target.load(position))
+    every_step = [size for at in step for size in sizes_in(at)]
+    return whole([fresh("load", x.dtype, *x.args, *every_step, detail=x.detail) for x in loads])
+
+
+def _scattering(
+    formulas: Formulas, op: ops.Scatter, operands: Sequence[Value], target: View
+) -> Nest:
+    base, part, *indices = operands
+
+    def stores(at: Position) -> list[Store]:
+        place = picked(formulas, op.axis, at, TRUE, base, indices)
+        new = formulas.at(part, at if part.rank else ())
+        if op.combine:
+            new = ufunc(op.combine, _current(target, place, at), new)
+        return [target.store(place, new)]
+
+    shape = tuple(map(formulas.dim, ops.Gather(op.axis).infer(base, *indices).shape))
+    return over(shape, stores, ordered=range(op.axis, op.axis + indices[0].rank), formulas=formulas)
+
+
+def _accumulating(formulas: Formulas, op: ops.Accumulate, x: Value, target: View) -> Iterator[Nest]:
+    length = target.shape[op.axis]
+    first = least(length, 1)
+
+    def start(at: Position) -> list[Store]:
+        return [target.store(at, formulas.at(x, at))]
+
+    def step(before: Position) -> list[Store]:
+        at = with_length(before, op.axis, before[op.axis] + 1)
+        total = ufunc(op.ufunc, _current(target, before, before), formulas.at(x, at))
+        return [target.store(at, total)]
+
+    yield over(with_length(target.shape, op.axis, first), start, formulas=formulas)
+    rest = with_length(target.shape, op.axis, length - first)
+    yield over(rest, step, ordered=[op.axis], formulas=formulas)

@@ -1,0 +1,1 @@
+"""The loop form as LLVM text. It chooses instructions, and nothing else."""

@@ -1,0 +1,107 @@
+"""Nodes that work on whole arrays through the runtime: large products, routines and calls out."""
+
+from __future__ import annotations
+
+import contextlib
+from collections.abc import Callable, Iterator, Sequence
+from typing import Any
+
+from ir import ops
+from ir.dims import evaluate_dim, product
+from ir.graph import Node, Value, read_sizes
+from ir.known import known
+from ir.types import I64, Array
+from lowering.native.kernels.views import View
+from lowering.native.loops.terms import NULL, TRUE, Address, Pointer, of
+from lowering.native.program.state import State
+from passes.fusion.traits import origin
+
+
+@contextlib.contextmanager
+def _in_memory(
+    state: State, values: Sequence[Value], strided: bool = False
+) -> Iterator[list[View]]:
+    """Views of `values`, of temporary copies where they have no memory or the wrong order."""
+    views, temporaries = [], []
+    for value in values:
+        view = state.sources[value]
+        if not isinstance(view, View) or not (strided or view.is_row_major):
+            if (pointer := state.memory.stack(value.dtype, value.shape)) is None:
+                temporaries.append(pointer := state.memory.allocate(value.dtype, value.shape))
+            view = View.whole(pointer, value.dtype, value.shape)
+            state.copy(state.sources[value], view)
+        views.append(view)
+    yield views
+    for pointer in temporaries:
+        state.memory.free(pointer)
+
+
+def _start(state: State, view: View) -> Pointer:
+    return state.code.pointer("advance", view.pointer, of(view.offset * view.dtype.itemsize))
+
+
+def lower_product(state: State, node: Node) -> None:
+    code, (_, second) = state.code, node.operands
+    is_constant = second.rank == 2 and isinstance(origin(second)[0].op, ops.Constant)
+    weights = known(second) if is_constant else None
+    with _in_memory(state, node.operands, strided=True) as (a, b):
+        out = state.sources[node.result] = state.memory.create(node.result)
+        if second.rank == 2 and a.is_row_major:  # One tall product beats a stack of them.
+            tall = (product(a.shape[:-1]), a.shape[-1])
+            a = a.through(ops.Reshape(tall), tall)
+        stack = max(a.shape[:-2], b.shape[:-2], key=len)
+        factors: list[Pointer] = []
+        for view in (a, b):
+            strides = (0,) * (len(stack) + 2 - len(view.strides)) + view.strides
+            factors += [_start(state, view), code.record(strides)]
+        shape = code.record((*stack, *a.shape[-2:], b.shape[-1]))
+        slot = state.table.matmul(out.dtype, len(stack), weights)
+        code.call("matmul", slot, shape, *factors, out.pointer)
+
+
+def lower_routine(state: State, node: Node) -> None:
+    types = ([value.type for value in values] for values in (node.operands, node.results))
+    _call(state, node, node.operands, state.table.routine(node.op, *types))
+
+
+def lower_call_out(state: State, node: Node) -> None:
+    operands = (*node.operands, *node.op.sizes)
+    types = ([value.type for value in values] for values in (operands, node.results))
+    _call(state, node, operands, state.table.call_out(_evaluating(node.op), *types))
+
+
+def _evaluating(op: ops.Op) -> Callable[..., Sequence[Any]]:
+    """`op.evaluate`, given its operands and then the sizes in its types."""
+
+    def evaluate(*arrays: Array) -> Any:
+        sizes = dict(zip(op.sizes, arrays[-len(op.sizes) :]))
+        return op.map_dims(lambda dim: evaluate_dim(dim, sizes)).evaluate(*arrays[: -len(sizes)])
+
+    return evaluate if op.sizes else op.evaluate
+
+
+def _call(state: State, node: Node, operands: Sequence[Value], slot: int) -> None:
+    code, memory = state.code, state.memory
+    with _in_memory(state, operands) as views:
+        arrays = [(_start(state, view), code.record(view.shape)) for view in views]
+        for result in node.results:
+            if not result.rank:
+                arrays.append((code.stack(result.dtype.itemsize), NULL))
+            elif set(result.type.sizes).isdisjoint(node.sizes):
+                arrays.append((memory.create(result).pointer, code.record(result.shape)))
+            else:
+                arrays.append((NULL, code.stack(8 * result.rank)))
+        record = code.record([field for array in arrays for field in array])
+        code.call("call", slot, record)
+    for size, index, axis in read_sizes(node.sizes, node.results):
+        state.define(size, code.load(Address(arrays[len(operands) + index][1], axis), I64))
+    for position, result in enumerate(node.results, len(operands)):
+        data = arrays[position][0]
+        if not result.rank:
+            state.define(result, state.load(data, result.dtype))
+        elif data is NULL:
+            field = Address(record, 2 * position)
+            given = code.pointer("load", TRUE, *field.args, detail=(field, 0))
+            state.sources[result] = memory.adopt(result, given)
+        else:
+            state.sources[result] = memory.view(result)

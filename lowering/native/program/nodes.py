@@ -1,0 +1,172 @@
+"""Each node of a region as statements."""
+
+from __future__ import annotations
+
+import functools
+from collections.abc import Callable, Sequence
+from typing import Any
+
+from ir import ops
+from ir.errors import Location
+from ir.graph import Node, Region, Value
+from ir.types import I64
+from lowering.native.elements import folds
+from lowering.native.elements.numbers import literal, parts
+from lowering.native.kernels.formulas import Formulas
+from lowering.native.kernels.nests import Nest, copying, nests_of
+from lowering.native.kernels.views import Source, View
+from lowering.native.loops.statements import Assign, Loop, Store
+from lowering.native.loops.terms import TRUE, Address, Counter, convert, every, least, of
+from lowering.native.program import control, library
+from lowering.native.program.policy import Fused, margins
+from lowering.native.program.preconditions import precondition
+from lowering.native.program.state import State
+from passes.fusion.traits import FOLDS, WRITES, is_large_product, is_view
+
+
+def lower_nodes(state: State, region: Region) -> None:
+    for node in region.nodes:
+        state.location = node.location
+        kernel = Fused.of(node)
+        holds = every(
+            precondition(x.op.map_dims(kernel.dim), [kernel.shape(y) for y in x.operands])
+            for x in kernel.nodes
+        )
+        if holds is not TRUE:
+            state.require(holds, functools.partial(_out_of_bounds, node.location))
+        _rule(node)(state, node)
+        state.memory.release(state.plan.released[node])
+
+
+def _out_of_bounds(at: Location | None, details: Sequence[Any]) -> BaseException:
+    return ops.Check("IndexError", "an index or a length does not fit its array").exception((), at)
+
+
+def _rule(node: Node) -> Callable[[State, Node], None]:
+    if (rule := _RULES.get(type(node.op))) is not None:
+        return rule
+    if is_large_product(node):
+        return _through_runtime(library.lower_product)
+    if node.results[0].rank and is_view(node):
+        return _view
+    if node.results[0].rank and isinstance(node.op, ops.Reshape):
+        return _reshaped_copy
+    return _kernel if node.results[0].rank or isinstance(node.op, (*FOLDS, ops.Call)) else _scalar
+
+
+def _through_runtime(lower: Callable[[State, Node], None]) -> Callable[[State, Node], None]:
+    def rule(state: State, node: Node) -> None:
+        state.may_take_long()
+        state.description.note_call(node)
+        lower(state, node)
+
+    return rule
+
+
+def _scalar(state: State, node: Node) -> None:
+    formulas = Formulas(state.sources)
+    if isinstance(node.op, ops.Update):  # All of a scalar is replaced.
+        elements = [state.element(node.operands[1])]
+    else:
+        elements = [formulas.at(result, ()) for result in node.results]
+    for result, element in zip(node.results, elements):
+        state.define(result, element)
+
+
+def _constant(state: State, node: Node) -> None:
+    array, result = node.op.evaluate(), node.result
+    if result.rank:
+        pointer = state.code.ask_pointer("constant", state.table.constant(array))
+        state.sources[result] = state.memory.borrow(result, pointer)
+    else:
+        state.sources[result] = literal(array, result.dtype)
+
+
+def _check(state: State, node: Node) -> None:
+    assert isinstance(node.op, ops.Check)
+    holds, *details = map(state.element, node.operands)
+    state.require(parts(holds)[0], functools.partial(node.op.exception, at=node.location), *details)
+
+
+def _view(state: State, node: Node) -> None:
+    source, result = state.sources[node.operands[0]], node.result
+    state.sources[result] = source.through(node.op, result.shape) if isinstance(source, View) else source
+    if result in state.plan.detached:
+        state.duplicate(result, state.memory.create(result))
+        state.sources[result] = state.memory.view(result)
+
+
+def _reshaped_copy(state: State, node: Node) -> None:
+    (operand,), target = node.operands, state.memory.create(node.result)
+    state.duplicate(operand, View.whole(target.pointer, operand.dtype, operand.shape))
+    state.sources[node.result] = target
+
+
+def _kernel(state: State, node: Node) -> None:
+    kernel = Fused.of(node)
+    sources = {param: state.sources[x] for param, x in zip(kernel.params, node.operands)}
+    targets = [_target(state, result) for result in node.results]
+    if isinstance(kernel.root.op, WRITES) and node.result not in state.plan.in_place:
+        _copy_base(state, node, kernel, targets[0])
+    state.run(nests_of(Formulas(sources, kernel.dim), kernel.nodes, kernel.results, targets))
+    if not control.is_scalar_work(node):
+        state.description.note_kernel(kernel.nodes)
+    for result, target in zip(node.results, targets):
+        if result.rank:
+            state.sources[result] = state.memory.view(result)
+        else:
+            state.define(result, state.load(target.pointer, result.dtype))
+
+
+def _target(state: State, result: Value) -> View:
+    if not result.rank:
+        return View.whole(state.code.stack(result.dtype.itemsize), result.dtype, ())
+    if result not in state.plan.in_place:
+        return state.memory.create(result)
+    overwritten = state.sources[state.plan.in_place[result]]
+    assert isinstance(overwritten, View)
+    return overwritten
+
+
+def _copy_base(state: State, node: Node, kernel: Fused, target: View) -> None:
+    base = node.operands[kernel.params.index(kernel.root.operands[0])]
+    op, source = kernel.root.op.map_dims(kernel.dim), state.sources[base]
+    if isinstance(op, ops.Update) and (boxes := margins(op.index, base.shape)):
+        pieces: list[Source] = [source.sliced(box) if isinstance(source, View) else source for box in boxes]
+        state.run(map(copying, pieces, map(target.sliced, boxes)))
+    else:
+        state.duplicate(base, target)
+
+
+def _nonzero(state: State, node: Node) -> None:
+    """Count, and then store every position, stepping past those that are true."""
+    code, (mask,), (found,) = state.code, node.operands, node.sizes
+    counter = Counter.below(mask.shape[0])
+    is_true = convert(parts(Formulas(state.sources).at(mask, (counter.dim,)))[0], I64)
+    total = Address(code.stack(I64.itemsize), 0)
+    state.run([Nest((), (Store(total, folds.fold(folds.combining("add", I64), [counter], [is_true])),))])
+    state.define(found, code.load(total, I64))
+    pointer = state.memory.allocate(I64, (found.dim + 1,))
+    filled = code.variable(of(0))
+    with code.inside() as body:
+        at = code.read(filled)
+        code.add(Store(Address(pointer, least(at.dim, found.dim)), (counter,)))
+        code.add(Assign(filled, at + is_true))
+    code.add(Loop(counter, 0, counter.extent, body))
+    state.sources[node.result] = state.memory.adopt(node.result, pointer)
+    state.description.note_kernel([node])
+
+
+_RULES: dict[type[ops.Op], Callable[[State, Node], None]] = {
+    ops.Constant: _constant,
+    ops.Absent: _constant,
+    ops.Check: _check,
+    ops.Nonzero: _nonzero,
+    ops.If: functools.partial(control.lower_if, lower=lower_nodes),
+    ops.For: functools.partial(control.lower_loop, lower=lower_nodes),
+    ops.While: functools.partial(control.lower_loop, lower=lower_nodes),
+    ops.CallOut: _through_runtime(library.lower_call_out),
+    **dict.fromkeys(
+        (ops.Linalg, ops.Fft, ops.Sort, ops.ArgSort), _through_runtime(library.lower_routine)
+    ),
+}

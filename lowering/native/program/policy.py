@@ -1,0 +1,119 @@
+"""What native code offers the buffer analysis: which results a kernel can compute in place."""
+
+from __future__ import annotations
+
+from collections.abc import Mapping, Sequence
+
+import attrs
+
+from ir import ops
+from ir.bounds import at_most
+from ir.dims import Dim, Shape, substitute
+from ir.graph import Node, Value
+from ir.ops import Span
+from ir.ops.control import bind_sizes
+from passes.buffers import Overwrite, Policy
+from passes.fusion.traits import POINTWISE, WRITES, is_view, origin
+
+
+@attrs.frozen
+class Fused:
+    """The inside of a call to a kernel. Any other node is a kernel of its own."""
+
+    nodes: Sequence[Node]
+    params: Sequence[Value]
+    results: Sequence[Value]
+    sizes: Mapping[Value, Dim]
+
+    @staticmethod
+    def of(node: Node) -> Fused:
+        if (callee := node.op.callee) is None:
+            return Fused([node], node.operands, node.results, {})
+        return Fused(callee.nodes, callee.params, callee.results, bind_sizes(callee, node.operands))
+
+    @property
+    def root(self) -> Node:
+        return self.nodes[-1]
+
+    def dim(self, dim: Dim) -> Dim:
+        return substitute(dim, self.sizes.__getitem__) if self.sizes else dim
+
+    def shape(self, value: Value) -> Shape:
+        return tuple(map(self.dim, value.shape))
+
+    def read_elsewhere(self) -> set[Value]:
+        """The values that are read at other positions than the one being stored."""
+        found: set[Value] = set()
+        for node in reversed(self.nodes):
+            aligned = isinstance(node.op, (*POINTWISE, ops.Update))
+            if not aligned or not found.isdisjoint(node.results):
+                found.update(node.operands)
+        return found
+
+
+def _overwrites(node: Node) -> Sequence[Overwrite]:
+    kernel = Fused.of(node)
+    if isinstance(kernel.root.op, WRITES):
+        return _over_base(node, kernel)
+    elsewhere = kernel.read_elsewhere()
+    offers = []
+    for position, (param, operand) in enumerate(zip(kernel.params, node.operands)):
+        if param.rank and param not in elsewhere:
+            twins = [n for n, other in enumerate(node.operands) if other is operand]
+            # A row or a column is cheaper to copy than a second array is to fill.
+            slices = [first for base, first in map(origin, node.operands) if base is operand and first]
+            thin = bool(slices) and all(first.result.rank < operand.rank for first in slices)
+            offers += [Overwrite(n, position, thin, twins) for n in range(len(node.results))]
+    return offers
+
+
+def _over_base(node: Node, kernel: Fused) -> Sequence[Overwrite]:
+    position = kernel.params.index(kernel.root.operands[0])
+    base, op = node.operands[position], kernel.root.op.map_dims(kernel.dim)
+    tolerated, clashes = [], 0
+    elsewhere = kernel.read_elsewhere()
+    for number, (param, operand) in enumerate(zip(kernel.params, node.operands)):
+        first = origin(operand)[1]
+        if isinstance(op, ops.Update) and first and first.operands[0] is base:
+            assert isinstance(first.op, ops.Slice)
+            same = operand is first.result and first.op.index == op.index and param not in elsewhere
+            if same or any(map(_are_apart, first.op.index, op.index)):
+                tolerated.append(number)
+            else:
+                clashes += first.result.rank == base.rank
+    if isinstance(op, ops.Update) and clashes > 1 and margins(op.index, base.shape):
+        return ()  # A stencil: a new array takes the result, and copies of the margins alone.
+    return [Overwrite(0, position, partial=True, tolerates=tolerated)]
+
+
+def margins(index: ops.Index, shape: Shape) -> list[ops.Index]:
+    """Boxes that make up the rest of an array, if `index` leaves out only thin borders."""
+    boxes: list[ops.Index] = []
+    for axis, (entry, length) in enumerate(zip(index, shape)):
+        if not isinstance(entry, Span) or entry.step != 1 or not isinstance(entry.start, int):
+            return []
+        rest = length - entry.length
+        if not isinstance(rest, int) or not 0 <= entry.start <= rest or at_most(length, 2 * rest):
+            return []
+        for edge in (Span(0, entry.start), Span(entry.start + entry.length, rest - entry.start)):
+            boxes.append((*index[:axis], edge, *(Span(0, n) for n in shape[axis + 1 :])))
+    return boxes
+
+
+def _are_apart(a: Dim | Span, b: Dim | Span) -> bool:
+    first, second = (x if isinstance(x, Span) else Span(x, 1) for x in (a, b))
+    if not isinstance(first.step, int) or not isinstance(second.step, int):
+        return False
+    distance = first.start - second.start
+    if first.step == second.step and isinstance(distance, int) and distance % first.step:
+        return True
+    (low, high), (other_low, other_high) = _ends(first), _ends(second)
+    return at_most(high + 1, other_low) or at_most(other_high + 1, low)
+
+
+def _ends(span: Span) -> tuple[Dim, Dim]:
+    last = span.start + (span.length - 1) * span.step
+    return (span.start, last) if at_most(0, span.step) else (last, span.start)
+
+
+POLICY = Policy(views=is_view, overwrites=_overwrites)

@@ -1,0 +1,108 @@
+"""What the parts of the lowering share: the code so far, and where each value is."""
+
+from __future__ import annotations
+
+import math
+from collections.abc import Callable, Iterable, Sequence
+from typing import Any
+
+from ir.bounds import interval
+from ir.dims import product
+from ir.errors import Location
+from ir.graph import Function, Value
+from ir.types import SIZE, DType
+from lowering.native.description import Description
+from lowering.native.elements.numbers import Element, part_dtypes, parts, whole
+from lowering.native.kernels.costs import WORK_OF_A_CHUNK, total_work
+from lowering.native.kernels.nests import Nest, copying
+from lowering.native.kernels.schedule import schedule
+from lowering.native.kernels.views import Source, View
+from lowering.native.loops.statements import Bind, Code, Copy, Store, Subroutine
+from lowering.native.loops.terms import Address, Pointer, Term, fresh, of
+from lowering.native.program.memory import Memory
+from lowering.native.program.policy import POLICY
+from lowering.native.runtime import Table
+from passes.buffers import plan_buffers
+
+INLINE_WORK = 1000
+DETAIL_BYTES = 16
+
+
+class State:
+    def __init__(self, function: Function) -> None:
+        self.code, self.table, self.description = Code(), Table(), Description()
+        self.plan = plan_buffers(function, POLICY)
+        self.memory = Memory(self.code, function, self.plan)
+        self.sources: dict[Value, Source] = {}
+        self.location: Location | None = None
+        self.loop_depth = 0
+        self.work: float = 0
+        """A bound on the operations of one call."""
+
+    def element(self, value: Value) -> Element:
+        source = self.sources[value]
+        assert not isinstance(source, View)
+        return source
+
+    def define(self, value: Value, element: Element) -> None:
+        """Compute a scalar now. It goes on by a name, so that terms do not grow with the program."""
+        if value.type == SIZE:
+            if value.equals is None:
+                self.code.add(Bind(value, parts(element)[0]))
+            self.sources[value] = of(value.dim)
+            return
+        names = [x if x.kind == "constant" else fresh("name", x.dtype) for x in parts(element)]
+        for name, part in zip(names, parts(element)):
+            self.code.add(Bind(name, part))
+        self.sources[value] = whole(names)
+
+    def load(self, pointer: Pointer, dtype: DType) -> Element:
+        dtypes = part_dtypes(dtype)
+        address = Address(pointer, 0, len(dtypes))
+        return whole([self.code.load(address, part, n) for n, part in enumerate(dtypes)])
+
+    def run(self, nests: Iterable[Nest]) -> None:
+        """Small nests stay inline, where their arrays can become registers."""
+        work = 0
+        with self.code.inside() as body:
+            for nest in nests:
+                schedule(self.code, nest)
+                work += total_work(nest)
+        self.work += work
+        self.code.block += body if work <= INLINE_WORK else [Subroutine(body)]
+
+    def copy(self, source: Source, target: View) -> None:
+        size = target.dtype.itemsize * product(target.shape)
+        if isinstance(source, View) and source.is_row_major and target.is_row_major:
+            if (most := interval(size)[1]) < WORK_OF_A_CHUNK:
+                start = (0,) * len(target.shape)
+                self.code.add(Copy(target.address(start), source.address(start), part_dtypes(target.dtype)[0], size))
+                self.work += most
+                return
+        self.run([copying(source, target)])
+
+    def duplicate(self, value: Value, target: View) -> None:
+        """A copy that the program does not ask for, of which `explain` tells."""
+        if self.loop_depth and isinstance(self.sources[value], View):
+            self.description.note_copy(value, self.location)
+        self.copy(self.sources[value], target)
+
+    def on_heap(self, value: Value) -> View:
+        """A copy of `value` that the caller owns."""
+        target = View.whole(self.memory.allocate(value.dtype, value.shape), value.dtype, value.shape)
+        self.duplicate(value, target)
+        return target
+
+    def require(
+        self, holds: Term, make: Callable[[Sequence[Any]], BaseException], *details: Element
+    ) -> None:
+        with self.code.unless(holds):
+            cells = self.code.stack(DETAIL_BYTES * len(details))
+            for number, detail in enumerate(details):
+                offset = number * DETAIL_BYTES // parts(detail)[0].dtype.itemsize
+                self.code.add(Store(Address(cells, offset), parts(detail)))
+            slot = self.table.check(make, [detail.dtype for detail in details])
+            self.code.call("fail", slot, 0, cells)
+
+    def may_take_long(self) -> None:
+        self.work = math.inf

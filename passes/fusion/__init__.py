@@ -1,0 +1,30 @@
+"""Fusion: ops on arrays become calls to kernels, which keep what lies between them in registers.
+
+A kernel gives arrays of one shape, or scalars, or ends in one update, scatter, running total or
+concatenation. Views of arrays that exist stay outside it, where the buffer analysis sees them.
+"""
+
+from __future__ import annotations
+
+import functools
+
+from ir.graph import Function
+from ir.ops import Call
+from passes.dead_code import dce
+from passes.fusion.grouping import find_kernels
+from passes.fusion.traits import KERNEL
+from passes.outlining import Group, outline
+
+
+def fuse(function: Function) -> Function:
+    """Fuse a function that holds no calls. An op with nothing to fuse with stays as it is."""
+    regions = [function, *(region for node in function.walk() for region in node.op.regions)]
+    call = functools.partial(Call, target=KERNEL)
+    groups = [
+        Group(kernel.nodes, KERNEL, call, recomputed=kernel.recomputed)
+        for region in regions
+        for kernel in find_kernels(region)
+        if len(kernel.nodes) + len(kernel.recomputed) > 1
+    ]
+    fused = outline(function, groups)
+    return dce(fused) if any(group.recomputed for group in groups) else fused

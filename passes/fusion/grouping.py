@@ -1,0 +1,223 @@
+"""Choosing the kernels of a region, in one sweep from its last node to its first.
+
+By the time a node is reached, all its users are placed. It joins their kernels if that repeats
+little work; or a kernel that stores it on the way; or else it starts a kernel.
+"""
+
+from __future__ import annotations
+
+from collections import defaultdict
+
+import attrs
+
+from ir import ops
+from ir.dims import Shape, is_static
+from ir.graph import Node, Region, Value
+from passes.fusion.traits import (
+    FOLDS,
+    POINTWISE,
+    WRITES,
+    is_affine,
+    is_large_product,
+    is_short,
+    origin,
+)
+from passes.fusion.uses import Kernel, Use, operand_uses
+
+MOST_NODES, MOST_DEPTH, MOST_OUTPUTS, MOST_PIECES = 200, 60, 8, 4
+MOST_REPEATED = 3
+"""How many cheap ops in a row cost less than a round trip through memory."""
+MOST_PASSES = 4
+"""How many loops may go over a row while it is in the cache."""
+
+_CHEAP = frozenset(
+    """add subtract multiply negative positive square absolute fabs maximum minimum conjugate real
+    imag complex equal not_equal less less_equal greater greater_equal logical_and logical_or
+    logical_not bitwise_and bitwise_or bitwise_xor invert isnan""".split()  # noqa: SIM905
+)
+_FUSED = (*POINTWISE, *FOLDS, ops.Iota, ops.Gather, ops.Concatenate, ops.Pad)
+_ROOTS = (*WRITES, ops.Accumulate)
+
+
+def find_kernels(region: Region) -> list[Kernel]:
+    return _Grouping(region).run()
+
+
+class _Grouping:
+    def __init__(self, region: Region) -> None:
+        self.region = region
+        self.kernels: list[Kernel] = []
+        self.uses: defaultdict[Value, dict[Use, None]] = defaultdict(dict)
+        self.stored: set[Value] = set(region.results)
+        """What something other than a kernel's arithmetic needs."""
+        self.needed_at: dict[Value, int] = {}
+        """The position of the first user that is no view and no scalar arithmetic."""
+        self.written_at: dict[Value, int] = {}
+        self.views: list[Node] = []
+        self.alike: dict[tuple[Shape, ...], Kernel] = {}
+
+    def run(self) -> list[Kernel]:
+        for position, node in reversed(list(enumerate(self.region.nodes))):
+            if node.results and node.results[0].rank and is_affine(node):
+                self.see_through(node)
+            elif _computes_on_arrays(node):
+                self.place(node, position)
+            else:
+                self.stored.update(node.uses)
+                moves = isinstance(node.op, (*POINTWISE, ops.Size))
+                self.need(node, self.first_need(node) if moves else position)
+            for written in _overwritten(node):
+                self.written_at[origin(written)[0]] = position
+        self.add_views()
+        return self.kernels
+
+    def first_need(self, node: Node) -> int:
+        end = len(self.region.nodes)
+        return min(self.needed_at.get(result, end) for result in node.results)
+
+    def need(self, node: Node, position: int) -> None:
+        for value in node.uses:
+            self.needed_at[value] = min(position, self.needed_at.get(value, position))
+
+    def read(self, node: Node, uses: list[Use], direct: bool, repeated: bool = False) -> None:
+        for use in uses:
+            depth, spent = use.depth + 1, use.spent + repeated
+            deeper = attrs.evolve(use, direct=direct, depth=depth, spent=spent)
+            for operand, reading in operand_uses(node, deeper):
+                self.uses[operand][reading] = None
+        self.stored.update(value for value in node.uses if not value.rank)
+
+    def see_through(self, view: Node) -> None:
+        self.views.append(view)
+        self.read(view, list(self.uses[view.result]), direct=False)
+        if view.result in self.stored:
+            self.stored.add(view.operands[0])
+        self.need(view, self.first_need(view))
+
+    def place(self, node: Node, position: int) -> None:
+        uses = [use for result in node.results for use in self.uses[result]]
+        kernels = list(dict.fromkeys(use.kernel for use in uses))
+        if uses and self.stored.isdisjoint(node.results) and self.dissolves(node, uses, kernels):
+            for kernel in kernels:
+                (kernel.nodes if len(kernels) == 1 else kernel.recomputed).append(node)
+            repeated = len({(use.kernel, use.axes, use.shifts) for use in uses}) > 1
+            self.read(node, uses, len(kernels) == 1, repeated and not isinstance(node.op, ops.Iota))
+            self.need(node, min(kernel.position for kernel in kernels))
+            return
+        if host := self.host(node, uses):
+            host.outputs += 1
+        else:
+            self.kernels.append(host := Kernel(position, node))
+        self.alike[_signature(node)] = host
+        host.nodes.append(node)
+        if isinstance(node.op, WRITES):
+            self.stored.add(node.operands[0])
+        self.read(node, [Use.of_result(host, _domain(node))], direct=True)
+        self.need(node, host.position)
+
+    def dissolves(self, node: Node, uses: list[Use], kernels: list[Kernel]) -> bool:
+        """Whether its users had better compute its elements where they need them."""
+        op = node.op
+        if isinstance(op, ops.Iota):
+            return True
+        if isinstance(op, _ROOTS) or not all(self.admits(kernel, node) for kernel in kernels):
+            return False
+        if any(use.repeats or use.depth > MOST_DEPTH for use in uses):
+            return False
+        if isinstance(op, ops.Concatenate) and len(node.operands) > MOST_PIECES:
+            return False
+        if _is_unrolled(node) and len(kernels) == 1:
+            return True
+        if not _is_cheap(node) and any(map(_wastes_work, uses)):
+            return False
+        if len({(use.kernel, use.axes, use.shifts) for use in uses}) == 1:
+            passes = len({use.place for use in uses})
+            return passes <= (1 if isinstance(op, FOLDS) else MOST_PASSES)
+        whole = {x for x in node.operands if x.rank and not isinstance(x.op, ops.Broadcast)}
+        within_budget = all(use.spent < MOST_REPEATED for use in uses) and len(uses) <= MOST_PASSES
+        return _is_cheap(node) and len(whole) <= 1 and within_budget
+
+    def host(self, node: Node, uses: list[Use]) -> Kernel | None:
+        """A kernel whose loops can store `node` too: its first user's, or the next like it."""
+        first = self.first_need(node)
+        user = next((use.kernel for use in uses if use.kernel.position == first), None)
+        kernel = user or self.alike.get(_signature(node))
+        if kernel is None or kernel.outputs >= MOST_OUTPUTS or not self.admits(kernel, node):
+            return None
+        has_own_loops = (*_ROOTS, ops.Concatenate)
+        if isinstance(node.op, has_own_loops) or isinstance(kernel.root.op, has_own_loops):
+            return None
+        if user is None:
+            return kernel if kernel.position < first else None
+        if _domain(node) != _domain(kernel.root):
+            return None
+        aligned = Use.of_result(kernel, _domain(node))
+        return kernel if all(use == aligned for use in uses if use.kernel is kernel) else None
+
+    def admits(self, kernel: Kernel, node: Node) -> bool:
+        """Whether `node` can wait for `kernel` without forcing a copy of an array that it reads."""
+        for operand in node.operands:
+            base, first_slice = origin(operand)
+            written_at = self.written_at.get(base, len(self.region.nodes))
+            if written_at < kernel.position + (first_slice is None):
+                return False
+        return len(kernel.nodes) + len(kernel.recomputed) < MOST_NODES
+
+    def add_views(self) -> None:
+        """A view is part of the kernels that compute what it sees. Other views stay outside."""
+        inside: defaultdict[Node | None, set[Kernel]] = defaultdict(set)
+        for kernel in self.kernels:
+            for node in (*kernel.nodes, *kernel.recomputed):
+                inside[node].add(kernel)
+        for view in reversed(self.views):
+            readers = dict.fromkeys(use.kernel for use in self.uses[view.result])
+            inside[view] = inside[view.operands[0].node].intersection(readers)
+            for kernel in inside[view]:
+                (kernel.nodes if len(readers) == 1 else kernel.recomputed).append(view)
+
+
+def _computes_on_arrays(node: Node) -> bool:
+    if not isinstance(node.op, (*_FUSED, *_ROOTS)) or is_large_product(node):
+        return False
+    return bool(node.results[0].rank) or isinstance(node.op, FOLDS)
+
+
+def _overwritten(node: Node) -> tuple[Value, ...]:
+    if isinstance(node.op, ops.If):
+        return tuple(value for value in node.uses if value.rank)
+    arrays = node.operands if isinstance(node.op, ops.Loop) else node.operands[:1]
+    return arrays if isinstance(node.op, (ops.Loop, *WRITES)) else ()
+
+
+def _domain(node: Node) -> Shape:
+    """The positions that a kernel which ends in `node` runs over."""
+    if isinstance(node.op, ops.Scatter):
+        base, _, *indices = node.operands
+        return ops.Gather(node.op.axis).infer(base, *indices).shape
+    if isinstance(node.op, ops.Update):
+        return ops.Slice(node.op.index).infer(node.operands[0]).shape
+    return node.results[0].shape
+
+
+def _signature(node: Node) -> tuple[Shape, ...]:
+    read = node.operands if isinstance(node.op, FOLDS) else ()
+    return (_domain(node), *(operand.shape for operand in read))
+
+
+def _is_cheap(node: Node) -> bool:
+    if isinstance(node.op, ops.Elementwise):
+        return node.op.name in _CHEAP
+    return isinstance(node.op, POINTWISE)
+
+
+def _is_unrolled(node: Node) -> bool:
+    """Whether all its elements can be in registers, and so are computed once."""
+    shapes = [value.shape for value in (*node.operands, *node.results)]
+    return all(len(shape) <= 1 and is_static(shape) and all(map(is_short, shape)) for shape in shapes)
+
+
+def _wastes_work(use: Use) -> bool:
+    """Whether the element would be computed without vectors, or where it is not chosen."""
+    root = use.kernel.root
+    pieces = sum(isinstance(op, ops.Concatenate) and op is not root.op for op, _ in use.shifts)
+    return bool(pieces) or isinstance(root.op, ops.Scatter | ops.Accumulate)

@@ -1,0 +1,83 @@
+"""What fusion and the backends that run its kernels agree on about single nodes."""
+
+from __future__ import annotations
+
+from ir import ops
+from ir.bounds import interval
+from ir.dims import Dim, Shape, product
+from ir.graph import Node, Value
+
+KERNEL = "kernel"
+"""The target of a call to a fused function."""
+SHORT = 4
+"""An axis that is no longer is unrolled where that lets its positions share work."""
+LARGEST_FUSED_PRODUCT = 2**17
+"""Past this many multiplications for each matrix, packing the operands pays."""
+
+POINTWISE = (ops.Elementwise, ops.Cast, ops.Select)
+FOLDS = (ops.Reduce, ops.ArgReduce, ops.Matmul, ops.SearchSorted)
+WRITES = (ops.Update, ops.Scatter)
+_VIEWS = (ops.Slice, ops.Transpose, ops.Broadcast, ops.Window)
+
+
+def is_short(length: Dim) -> bool:
+    return isinstance(length, int) and length <= SHORT
+
+
+def splits(old: Shape, new: Shape) -> list[range] | None:
+    """The axes of `new` that make up each axis of `old`, if reshaping merges none."""
+    groups, stop = [], 0
+    for length in old:
+        start = stop
+        while product(new[start:stop]) != length:
+            if (stop := stop + 1) > len(new):
+                return None
+        groups.append(range(start, stop))
+    return groups if product(new[stop:]) == 1 else None
+
+
+def is_affine(node: Node) -> bool:
+    """Whether `node` only moves elements, by a map that is linear in each position."""
+    if isinstance(node.op, ops.Reshape):
+        return splits(node.operands[0].shape, node.op.shape) is not None
+    return isinstance(node.op, _VIEWS)
+
+
+def is_view(node: Node) -> bool:
+    """Whether its result can be had from its operand's memory, with other strides."""
+    if isinstance(node.op, ops.Reshape):
+        return is_affine(node) or _is_row_major(node.operands[0])
+    return isinstance(node.op, _VIEWS)
+
+
+def _is_row_major(value: Value) -> bool:
+    while value.node and isinstance(op := value.node.op, (*_VIEWS, ops.Reshape)):
+        operand = value.node.operands[0]
+        if isinstance(op, ops.Slice):
+            spans = [isinstance(entry, ops.Span) for entry in op.index]
+            first = spans.index(True) if value.rank else operand.rank
+            steps = {entry.step for entry in op.index if isinstance(entry, ops.Span)}
+            if steps - {1} or value.shape[1:] != operand.shape[first + 1 :]:
+                return False
+        elif not isinstance(op, ops.Reshape):
+            return False
+        value = operand
+    return True
+
+
+def origin(value: Value) -> tuple[Value, Node | None]:
+    """The array that `value` is a view of, and the slice that it takes of it first, if any."""
+    first_slice = None
+    while value.rank and value.node and is_view(value.node):
+        first_slice = value.node if isinstance(value.node.op, ops.Slice) else first_slice
+        value = value.node.operands[0]
+    return value, first_slice
+
+
+def is_large_product(node: Node) -> bool:
+    """Whether `node` multiplies matrices that may be large in all three directions."""
+    if not isinstance(node.op, ops.Matmul) or min(x.rank for x in node.operands) < 2:
+        return False
+    a, b = node.operands
+    lengths = [interval(n)[1] for n in (*a.shape[-2:], b.shape[-1])]
+    return min(lengths) > SHORT and lengths[0] * lengths[1] * lengths[2] > LARGEST_FUSED_PRODUCT
