@@ -93,7 +93,8 @@ class Node:
         return tuple(value for value in dict.fromkeys(used) if value not in self.sizes)
 
     def __repr__(self) -> str:
-        return f"{list(self.results)} = {self.op.mnemonic}{list(self.operands)}"
+        name = getattr(self.op, "name", self.op.mnemonic)
+        return f"{list(self.results)} = {name}{list(self.operands)}"
 
 
 @attrs.frozen(eq=False, repr=False)

@@ -50,11 +50,22 @@ def outline(function: Function, groups: Iterable[Group], guarded: bool = True) -
                 raise OutlineError(f"{node} is in two groups", node.location)
     if not group_of:
         return function
-    outliner = _Outliner(group_of, guarded)
-    result = outliner.function(function)
-    for node in outliner.waiting:
+    _check_places(function, group_of)
+    return _Outliner(group_of, guarded).function(function)
+
+
+def _check_places(function: Function, group_of: dict[Node, Group]) -> None:
+    unseen = dict(group_of)
+    homes: dict[Group, Region] = {}
+    regions: list[Region] = [function]
+    for region in regions:
+        for node in region.nodes:
+            if (group := unseen.pop(node, None)) is None:
+                regions += node.op.regions
+            elif homes.setdefault(group, region) is not region:
+                raise OutlineError(f"the nodes of {group.name!r} are not all in one region")
+    for node in unseen:
         raise OutlineError(f"{node} is not in @{function.name}, or is inside another group")
-    return result
 
 
 def _is_copied(node: Node | None) -> bool:
@@ -77,23 +88,19 @@ class _Copier(Rebuilder):
 class _Outliner(_Copier):
     def __init__(self, group_of: dict[Node, Group], guarded: bool) -> None:
         super().__init__()
-        self.waiting, self.guarded = group_of, guarded
+        self.group_of, self.guarded = group_of, guarded
 
     def inline(self, old: Region, arguments: Sequence[Value]) -> list[Value]:
-        if not any(node in self.waiting for node in old.nodes):
+        if not any(node in self.group_of for node in old.nodes):
             return super().inline(old, arguments)
         self.bind(old.params, arguments, old.sizes)
-        outer, escaping = self.builder.location, _escaping(old, self.waiting)
-        for nodes in _schedule(old, self.waiting, self.guarded):
+        outer, escaping = self.builder.location, _escaping(old, self.group_of)
+        for nodes in _schedule(old, self.group_of, self.guarded):
             self.builder.location = nodes[-1].location or outer
-            if (group := self.waiting.get(nodes[0])) is None:
+            if group := self.group_of.get(nodes[0]):
+                self._call(group, nodes, escaping)
+            else:
                 self.copy(nodes[0])
-                continue
-            if sum(not _is_copied(node) for node in set(group.nodes)) != len(nodes):
-                raise OutlineError(f"the nodes of {group.name!r} are not all in one region")
-            for node in nodes:
-                del self.waiting[node]
-            self._call(group, nodes, escaping)
         self.builder.location = outer
         return self.values(old.results)
 

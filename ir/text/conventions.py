@@ -31,16 +31,13 @@ IMPLIED: dict[type[Op], tuple[str, Callable[[Sequence[TensorType]], object]]] = 
 _NOT_IN_BRACES = ("function", "index", "make")
 
 
-@functools.cache
 def attributes_of(kind: type[Op]) -> dict[str, attrs.Attribute[Any]]:
     """The fields that go in braces, by name. If the first is a word, it follows a dot instead."""
     hidden = (*_NOT_IN_BRACES, *IMPLIED.get(kind, ())[:1])
     return {field.name: field for field in attrs.fields(kind) if field.name not in hidden}
 
 
-@functools.cache
-def annotations_of(kind: type[Op]) -> dict[str, Any]:
-    return typing.get_type_hints(kind)
+annotations_of: Callable[[type[Op]], dict[str, Any]] = functools.cache(typing.get_type_hints)
 
 
 def conforms(value: object, annotation: Any) -> bool:

@@ -318,4 +318,4 @@ class _Printer:
         if op.callee:
             arguments = f"{self.module.add(op.callee)}({arguments})"
         shown = tuple(item for item in given.items() if item[1] != fields[item[0]].default)
-        return " ".join(filter(None, (mnemonic, arguments, shown and self.setting(shown))))
+        return " ".join(filter(None, (mnemonic, arguments, self.setting(shown) * bool(shown))))

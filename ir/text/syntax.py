@@ -48,12 +48,14 @@ class TextError(ParseError):
         return "\n".join(lines + [f"hint: {self.hint}"] * bool(self.hint))
 
 
+def _normalised(text: str) -> str:
+    return io.StringIO(text.removeprefix("\ufeff") + "\n", newline=None).read()
+
+
 @attrs.frozen
 class Source:
     name: str
-    text: str = attrs.field(
-        converter=lambda text: io.StringIO(text.removeprefix("\ufeff") + "\n", None).read()
-    )
+    text: str = attrs.field(converter=_normalised)
 
     def error(self, offset: int, message: str, hint: str | None = None) -> TextError:
         line, start = self.text.count("\n", 0, offset) + 1, self.text.rfind("\n", 0, offset) + 1
@@ -68,7 +70,7 @@ class Source:
         if (version := _VERSION_LINE.match(self.text)) and version[1] != str(VERSION):
             message = f"the text is in format {version[1]}, and this release reads format {VERSION}"
             raise self.error(version.start(1), message, "upgrade numpy-tracer")
-        parser = _parser().parse_interactive(self.text)
+        parser: Any = _parser().parse_interactive(self.text)
         depth = 0
         try:
             for token in parser.iter_parse():
@@ -93,8 +95,8 @@ class Source:
 
 def offset_of(syntax: Syntax) -> int:
     """Where the first token of `syntax` starts."""
-    tokens = [syntax] if isinstance(syntax, str) else syntax.scan_values(bool)
-    return next((token.start_pos for token in tokens), 0)  # type: ignore[attr-defined]
+    tokens: Any = [syntax] if isinstance(syntax, str) else syntax.scan_values(bool)
+    return next((token.start_pos for token in tokens), 0)
 
 
 def kind_of(syntax: Syntax) -> str:
@@ -103,11 +105,19 @@ def kind_of(syntax: Syntax) -> str:
 
 
 def _describe(terminal: str) -> str:
-    return _TERMINALS.get(terminal) or repr(_parser().get_terminal(terminal).pattern.value)
+    quoted = _TERMINALS.get(terminal) or _parser().get_terminal(terminal).pattern.raw
+    return str(quoted).replace('"', "'")
 
 
 @functools.cache
 def _parser() -> lark.Lark:
     import lark
 
-    return lark.Lark(Path(__file__).with_name("grammar.lark").read_text("utf-8"), parser="lalr")
+    def end_keyword(terminal: lark.lexer.TerminalDef) -> None:
+        """Lark would read `function` as `func`, and then complain of `tion`."""
+        if (word := terminal.pattern.value).isalpha():
+            terminal.pattern = lark.lexer.PatternRE(rf"{word}(?![\w'])", raw=terminal.pattern.raw)
+            terminal.priority = 1
+
+    grammar = Path(__file__).with_name("grammar.lark").read_text("utf-8")
+    return lark.Lark(grammar, parser="lalr", edit_terminals=end_keyword)

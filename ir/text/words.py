@@ -117,7 +117,9 @@ def write_scalar(x: Array | np.generic) -> str:
         return f"{real}{'' if imag.startswith('-') else '+'}{imag}j"
     if x.dtype.kind != "f":
         return str(x.item()).lower()
-    return next(w for w in _spellings(x[()]) if _read_real(w, x.dtype).tobytes() == x.tobytes())
+    return next(
+        w for w in _spellings(np.asarray(x)[()]) if _read_real(w, x.dtype).tobytes() == x.tobytes()
+    )
 
 
 def _spellings(x: Any) -> Iterator[str]:
