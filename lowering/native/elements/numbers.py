@@ -7,8 +7,8 @@ from typing import Any, NamedTuple, TypeAlias
 
 import numpy as np
 
-from ir.types import BOOL, DTYPES, F32, I64, DType
-from lowering.native.loops.terms import U64, Term, constant, convert, number, select
+from ir.types import BOOL, DTYPES, F32, F64, I64, DType
+from lowering.native.loops.terms import U64, Term, apply, constant, convert, number, select, term
 
 F16 = DTYPES["f16"]
 
@@ -63,6 +63,8 @@ def cast_real(x: Term, dtype: DType) -> Term:
         return constant(np.asarray(number(x), x.dtype), dtype)
     if x.dtype == F16 or (dtype == F16 and x.dtype.kind != "f"):
         return cast_real(convert(x, F32), dtype)
+    if x.dtype == F64 and dtype == F16:
+        return convert(_rounded_to_odd(x), dtype)
     if dtype == BOOL:
         return x.unequal(0)
     if x.dtype.kind == "f" and dtype.kind in "iu":
@@ -70,3 +72,11 @@ def cast_real(x: Term, dtype: DType) -> Term:
         signed = convert(convert(x, DTYPES["i32"] if np.can_cast(dtype, "i4") else I64), dtype)
         return select(x < 0, signed, convert(x, U64)) if dtype == U64 else signed
     return convert(x, dtype)
+
+
+def _rounded_to_odd(x: Term) -> Term:
+    """A float32 that rounds to the same float16 as `x` does: few CPUs go there in one step."""
+    near = convert(x, F32)
+    back, bits = convert(near, F64), term("bits", DTYPES["u32"], near)
+    truncated = bits - convert(apply("fabs", back) > apply("fabs", x), bits.dtype)
+    return term("bits", F32, truncated | convert(back.unequal(x), bits.dtype))

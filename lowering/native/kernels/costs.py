@@ -76,14 +76,14 @@ class Body:
                 found.append(Operation(term.free, weight(term), size, address))
         return found
 
-    def merged(self, counters: Sequence[Counter]) -> dict[Counter, Dim]:
+    def merged(self, counters: Sequence[Counter], ordered: Iterable[Counter] = ()) -> dict[Counter, Dim]:
         """The extents of nested loops, where one that carries on from the last takes its steps."""
         extents = {counter: counter.extent for counter in counters}
-        rebound = {counter for term in self.folds for counter in term.detail.counters}
+        fixed = {counter for term in self.folds for counter in term.detail.counters}.union(ordered)
         dims = [op.address.offset for op in self.operations if op.address] if counters[1:] else []
         dims += (term.detail for term in self.terms if term.kind == "dim")
         for outer, inner in zip(counters, counters[1:]):
-            if rebound.isdisjoint((outer, inner)) and all(_continues(d, outer, inner) for d in dims):
+            if fixed.isdisjoint((outer, inner)) and all(_continues(d, outer, inner) for d in dims):
                 extents[inner], extents[outer] = extents[inner] * extents[outer], 1
         return extents
 

@@ -61,7 +61,7 @@ class _Scheduler:
         self.code, self.nest = code, nest
         self.roots = [value for store in nest.stores for value in store.args]
         whole = body_of(self.roots, (), nest.stores)
-        self.extents = whole.merged(nest.counters)
+        self.extents = whole.merged(nest.counters, nest.ordered)
         self.kept = _worth_keeping(nest, whole)
         self.is_kept = False
 

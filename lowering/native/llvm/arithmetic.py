@@ -52,6 +52,8 @@ def compute(text: Text, term: Term, args: Sequence[Register]) -> Register:
             return text.select(*args)
         case "convert":
             return _convert(text, args[0], given, term.dtype)
+        case "bits":
+            return text.convert("bitcast", args[0], scalar)
         case "negative":
             return text.pure(f"fneg {args[0]}", scalar, args[0].lanes)
         case "half":

@@ -69,6 +69,8 @@ def _overwrites(node: Node) -> Sequence[Overwrite]:
 
 def _over_base(node: Node, kernel: Fused) -> Sequence[Overwrite]:
     position = kernel.params.index(kernel.root.operands[0])
+    if sum(inner.operands.count(kernel.params[position]) for inner in kernel.nodes) > 1:
+        return ()
     base, op = node.operands[position], kernel.root.op.map_dims(kernel.dim)
     tolerated, clashes = [], 0
     elsewhere = kernel.read_elsewhere()
