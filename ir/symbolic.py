@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from typing import Any, TypeAlias
 
 import attrs
@@ -18,11 +18,11 @@ Like: TypeAlias = Any
 """A `Sym`, a dim, a number, a NumPy array, or nested sequences of these."""
 
 
-def _operator(name: str) -> Any:
+def _operator(name: str) -> Callable[..., Sym]:
     return lambda *operands: fn.apply(name, *operands)
 
 
-def _operators(name: str) -> tuple[Any, Any]:
+def _operators(name: str) -> tuple[Callable[..., Sym], Callable[..., Sym]]:
     return _operator(name), lambda self, other: fn.apply(name, other, self)
 
 
@@ -119,7 +119,7 @@ class Sym:
     __rshift__, __rrshift__ = _operators("right_shift")
     __lt__, __le__ = _operator("less"), _operator("less_equal")
     __gt__, __ge__ = _operator("greater"), _operator("greater_equal")
-    __eq__, __ne__ = _operator("equal"), _operator("not_equal")
+    __eq__, __ne__ = _operator("equal"), _operator("not_equal")  # type: ignore[assignment]
     __neg__, __abs__, __invert__ = _operator("negative"), _operator("absolute"), _operator("invert")
 
 
