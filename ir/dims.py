@@ -99,6 +99,8 @@ def bare_size(dim: Dim) -> Value | None:
 def substitute(dim: Dim, replace: Callable[[Value], Dim]) -> Dim:
     if isinstance(dim, int) or dim is UNKNOWN:
         return dim
+    if size := bare_size(dim):  # By far the commonest case.
+        return replace(size)
     total: Dim = 0
     for monomial, coefficient in dim.terms:
         total += coefficient * product(replace(size) for size in monomial)

@@ -12,14 +12,14 @@ from __future__ import annotations
 
 from collections.abc import Callable, Iterator, Mapping, Sequence
 from types import EllipsisType
-from typing import Any, TypeAlias
+from typing import Any, TypeAlias, TypeVar
 
 import attrs
 import numpy as np
 from numpy.typing import ArrayLike, DTypeLike
 
 from ir.graph import Node, Value
-from ir.ops import PRIMITIVES, Broadcast, Composite, Elementwise, Op, constant_of
+from ir.ops import PRIMITIVES, Broadcast, Composite, Constant, Elementwise, Op, constant_of
 from ir.types import Array, TensorType
 
 Captures: TypeAlias = dict[str, Any]
@@ -29,6 +29,7 @@ Outcomes: TypeAlias = Iterator[Captures | Reason]
 """Each way in which a pattern was tried. Commutative operands give more than one."""
 OpKind: TypeAlias = type[Op] | str
 """An op's class, its mnemonic, or the name of a ufunc or composite."""
+Item = TypeVar("Item")
 
 COMMUTATIVE = frozenset(
     {"add", "multiply", "equal", "not_equal", "maximum", "minimum", "fmax", "fmin", "hypot"}
@@ -55,6 +56,10 @@ class Pattern:
 
     def outcomes(self, subject: Node | Value, captures: Captures) -> Outcomes:
         raise NotImplementedError
+
+    def admits(self, op: Op | None, inputs: Sequence[Op | None] = ()) -> bool:
+        """Whether a result of `op` could match, by the `kind_of` it and of its first inputs."""
+        return True
 
 
 @attrs.frozen
@@ -83,6 +88,9 @@ class Var(Pattern):
             yield captured
         else:
             yield from self.of.outcomes(value, captured)
+
+    def admits(self, op: Op | None, inputs: Sequence[Op | None] = ()) -> bool:
+        return self.of is None or self.of.admits(op, inputs)
 
     def _fault(self, value: Value) -> Reason | None:
         given = str(value.type) if isinstance(self.type, str) else value.type
@@ -120,6 +128,9 @@ class Const(Pattern):
             yield lambda: f"expected the constant {self.value} but found {array}"
         else:
             yield {**captures, self.name: array} if self.name else captures
+
+    def admits(self, op: Op | None, inputs: Sequence[Op | None] = ()) -> bool:
+        return isinstance(op, Constant) or (isinstance(op, Broadcast) and self._is_number)
 
     @property
     def _is_number(self) -> bool:
@@ -166,24 +177,31 @@ class Pat(Pattern):
         self.name, self.attributes, self.commutative = name, attributes or {}, commutative
         self._classes = tuple(kind for kind in self.kinds if isinstance(kind, type))
 
-    def admits(self, op: Op) -> bool:
-        """Whether `op` is of the right kind. That depends on `kind_of(op)` alone."""
+    def admits(self, op: Op | None, inputs: Sequence[Op | None] = ()) -> bool:
+        return (op is not None and self._is_kind(op)) and any(
+            all(pattern.admits(given) for pattern, given in zip(self.inputs, order))
+            for order in self._orders(op, inputs)
+        )
+
+    def _is_kind(self, op: Op) -> bool:
         return not self.kinds or isinstance(op, self._classes) or kind_of(op)[1] in self.kinds
+
+    def _orders(self, op: Op, inputs: Sequence[Item]) -> list[Sequence[Item]]:
+        usually = isinstance(op, Elementwise) and op.name in COMMUTATIVE
+        swaps = len(inputs) == 2 and (usually if self.commutative is None else self.commutative)
+        return [inputs, inputs[::-1]] if swaps else [inputs]
 
     def outcomes(self, subject: Node | Value, captures: Captures) -> Outcomes:
         node = subject if isinstance(subject, Node) else subject.node if subject.op else None
-        if node is None or not self.admits(node.op):
+        if node is None or not self._is_kind(node.op):
             yield lambda: f"expected {self._wanted} but found {_describe(subject)}"
         elif reason := self._fault(node):
             yield reason
         elif callable(captured := _capture(captures, self.name, node.op)):
             yield captured
         else:
-            numbered = list(enumerate(node.operands))
-            yield from self._match_inputs(node, numbered, 0, captured)
-            usually = isinstance(node.op, Elementwise) and node.op.name in COMMUTATIVE
-            if len(numbered) == 2 and (usually if self.commutative is None else self.commutative):
-                yield from self._match_inputs(node, numbered[::-1], 0, captured)
+            for numbered in self._orders(node.op, list(enumerate(node.operands))):
+                yield from self._match_inputs(node, numbered, 0, captured)
 
     @property
     def _wanted(self) -> str:
@@ -220,7 +238,7 @@ class Pat(Pattern):
                 yield _within(node, number, outcome)
 
 
-def kind_of(op: Op) -> tuple[type[Op], str | None]:
+def kind_of(op: Op | None) -> tuple[type, str | None]:
     return type(op), op.name if isinstance(op, Elementwise | Composite) else None
 
 

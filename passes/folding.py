@@ -14,6 +14,7 @@ from ir.interpreter import execute
 from ir.ops import Broadcast, Constant, Effect, Iota, Window
 from ir.rebuilder import Rebuilder
 from ir.types import Array
+from passes.dead_code import dce
 
 SMALL = 1024
 """A result of up to this many elements is worth keeping, whatever it is made from."""
@@ -23,9 +24,9 @@ _COMPACT = (Constant, Broadcast, Window, Iota)
 
 
 def fold(function: Function) -> Function:
-    """Replace nodes of constants by their results. `dce` then drops the constants left unused."""
+    """Replace nodes of constants by their results, and drop the constants that this leaves unused."""
     plan = _Plan(function)
-    return _Folder(plan).function(function) if plan.folded else function
+    return dce(_Folder(plan).function(function)) if plan.folded else function
 
 
 class _Plan:

@@ -9,6 +9,7 @@ import attrs
 from ir.graph import Function, Node, Region, Value
 from ir.ops import Broadcast, Iota, Loop, Reshape, Size, Slice, Transpose, Window
 from ir.rebuilder import Rebuilder
+from passes.dead_code import dce
 from passes.ordering import is_total
 
 _FREE = (Broadcast, Iota, Reshape, Size, Transpose, Window)
@@ -20,7 +21,7 @@ def hoist(function: Function) -> Function:
     plan = _Plan()
     plan.region(function, is_loop=False)
     moves = plan.moves()
-    return _Hoister(moves).function(function) if moves else function
+    return dce(_Hoister(moves).function(function)) if moves else function
 
 
 @attrs.define

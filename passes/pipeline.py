@@ -96,7 +96,7 @@ class _Pipeline:
             # One sweep settles straight code. A region that shrank may now fit another rule.
             if function is simple and _weight(simple) >= before:
                 break
-        return self.run(function, hoist, dce)
+        return self.run(function, hoist)
 
     def optimize_callees(self, function: Function) -> Function:
         if not any(node.op.callee for node in function.walk()):

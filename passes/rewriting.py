@@ -13,7 +13,7 @@ from ir.builder import Builder, Scope
 from ir.dims import UNKNOWN
 from ir.errors import Error
 from ir.graph import Function, Node, Region, Value
-from ir.matchers import Pat, Pattern, kind_of
+from ir.matchers import Pattern, kind_of
 from ir.ops import Op
 from ir.rebuilder import Rebuilder
 from ir.types import TensorType
@@ -67,14 +67,14 @@ class RuleBuilder(Builder):
     def __init__(self, rules: Iterable[Rule]) -> None:
         super().__init__()
         self._rules = tuple(rules)
-        self._by_root: dict[object, list[Rule]] = {}
+        self._by_kinds: dict[object, list[Rule]] = {}
         self._chain = 0
 
     def _append(
         self, scope: Scope, op: Op, operands: tuple[Value, ...], types: tuple[TensorType, ...]
     ) -> tuple[Value, ...]:
         results = super()._append(scope, op, operands, types)
-        if self._chain >= LONGEST_CHAIN or not (rules := self._rules_for(op)):
+        if self._chain >= LONGEST_CHAIN or not (rules := self._rules_for(op, operands)):
             return results
         node = scope.nodes.pop()
         self._chain += 1
@@ -88,11 +88,11 @@ class RuleBuilder(Builder):
         scope.nodes.append(node)
         return results
 
-    def _rules_for(self, op: Op) -> list[Rule]:
-        if (rules := self._by_root.get(kind := kind_of(op))) is None:
-            rules = self._by_root[kind] = [
-                r for r in self._rules if not isinstance(r.pattern, Pat) or r.pattern.admits(op)
-            ]
+    def _rules_for(self, op: Op, operands: Sequence[Value]) -> list[Rule]:
+        """Few nodes fit any rule, and the kinds of a node and its inputs show that at once."""
+        inputs = [operand.op for operand in operands[:3]]
+        if (rules := self._by_kinds.get(kinds := (kind_of(op), *map(kind_of, inputs)))) is None:
+            rules = self._by_kinds[kinds] = [r for r in self._rules if r.pattern.admits(op, inputs)]
         return rules
 
 

@@ -30,8 +30,8 @@ CASES = {
     ),
     "a pure loop": ("%0 = for i in range(n) carry(%a = %x) { yield %a }; return", "return"),
     "a loop with a check loses only its values": (
-        """%0 = for i in range(n) carry(%a = %x) {; check.KeyError %p {message = "check"}; yield %a }
-           return""",
+        """%0 = for i in range(n) carry(%a = %x) {; check.KeyError %p {message = "check"}
+             yield %a }; return""",
         'for i in range(n) {; check.KeyError %p {message = "check"}; }; return',
     ),
     "a varying length keeps its array": (

@@ -3,7 +3,7 @@ import pytest
 
 from ir.ops import Constant
 from ir.text import parse, to_text
-from passes import dce, fold
+from passes import fold
 from tests.passes.golden import assert_gives, assert_same_meaning
 
 CASES = {
@@ -31,13 +31,9 @@ CASES = {
 }
 
 
-def folding(function):
-    return dce(fold(function))
-
-
 @pytest.mark.parametrize("name", CASES)
 def test_fold(name):
-    assert_gives(folding, "%s: f32[]", *CASES[name])
+    assert_gives(fold, "%s: f32[]", *CASES[name])
 
 
 WEIGHTS = Constant(np.arange(6000, dtype="f2").reshape(60, 100))
@@ -57,7 +53,7 @@ DECLARED = f'%w = constant {{digest = "{WEIGHTS.digest}"}} : f16[60, 100]'
 )
 def test_weights_are_folded_unless_that_duplicates_them(body, left):
     text = f"func @f(%s: f16[]) {{; {DECLARED}; {body} }}".replace(";", "\n")
-    result = folding(given := parse(text, {"w": WEIGHTS.value}))
+    result = fold(given := parse(text, {"w": WEIGHTS.value}))
     assert [node.op.mnemonic for node in result.nodes if node.operands] == left
     assert_same_meaning(given, result, [[np.float16(1)]])
-    assert to_text(folding(parse(text))) == to_text(given), "without data there is nothing to fold"
+    assert to_text(fold(parse(text))) == to_text(given), "without data there is nothing to fold"

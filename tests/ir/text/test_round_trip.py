@@ -19,7 +19,8 @@ from tests.passes.random_graphs import random_graph
 
 def round_trip(function):
     text, data = to_text_and_data(function, locations=True)
-    assert to_text(parsed := parse(text, data), locations=True) == text
+    parsed = parse(text, data)
+    assert to_text(parsed, locations=True) == text
     return parsed
 
 
@@ -197,7 +198,8 @@ def with_weights():
 def test_large_constants_show_a_digest_and_may_be_absent():
     text, data = to_text_and_data(with_weights())
     assert f'%w = constant {{digest = "{Constant(data["w"]).digest}"}} : f32[20]' in text
-    assert to_text(absent := parse(text)) == text
+    absent = parse(text)
+    assert to_text(absent) == text
     assert isinstance(absent.nodes[0].op, Absent)
     with pytest.raises(LoadError, match=r"the constant 'w' \(f32\[20\]\) is missing"):
         interpret(absent, data["x"])

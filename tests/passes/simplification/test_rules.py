@@ -106,7 +106,8 @@ INDEXING = {
 }
 ARITHMETIC = {
     "neutral operands": (
-        "%0 = multiply 1.0, %x; %1 = divide %0, 1.0; %2 = subtract %1, 0.0; %3 = add -0.0, %2; return %3",
+        """%0 = multiply 1.0, %x; %1 = divide %0, 1.0
+           %2 = subtract %1, 0.0; %3 = add -0.0, %2; return %3""",
         X,
     ),
     "integer zero": ("%0 = add %m, 0; %1 = left_shift %0, 0; return %1", "return %m"),
@@ -128,7 +129,8 @@ ARITHMETIC = {
 }
 LOGIC = {
     "constants": (
-        "%0 = logical_and %p, true; %1 = bitwise_or true, %p; %2 = equal %p, false; return %0, %1, %2",
+        """%0 = logical_and %p, true; %1 = bitwise_or true, %p; %2 = equal %p, false
+           return %0, %1, %2""",
         "%0 = logical_not %p; return %p, bool(true), %0",
     ),
     "itself and its opposite": (
@@ -202,7 +204,8 @@ CONTROL = {
         X,
     ),
     "one step": (
-        "%0 = for i in range(2, 0, -3) carry(%y = %v) {; %1 = slice %a[i, :]; yield %1 }; return %0",
+        """%0 = for i in range(2, 0, -3) carry(%y = %v) {; %1 = slice %a[i, :]; yield %1 }
+           return %0""",
         "%0 = slice %a[2, :]; return %0",
     ),
     "one step that may not run": (
