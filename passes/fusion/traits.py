@@ -2,10 +2,15 @@
 
 from __future__ import annotations
 
+import math
+
+import numpy as np
+
 from ir import ops
 from ir.bounds import interval
 from ir.dims import Dim, Shape, product
 from ir.graph import Node, Value
+from ir.types import Array, DType
 
 KERNEL = "kernel"
 """The target of a call to a fused function."""
@@ -81,3 +86,16 @@ def is_large_product(node: Node) -> bool:
     a, b = node.operands
     lengths = [interval(n)[1] for n in (*a.shape[-2:], b.shape[-1])]
     return min(lengths) > SHORT and lengths[0] * lengths[1] * lengths[2] > LARGEST_FUSED_PRODUCT
+
+
+def identity(ufunc: str, dtype: DType) -> Array:
+    """What leaves a reduction as it is. NumPy gives the extremes none, since they may not be empty."""
+    if (value := getattr(np, ufunc).identity) is not None:
+        return np.asarray(value).astype(dtype)
+    greatest = "min" in ufunc
+    if dtype.kind in "iu":
+        return np.asarray(np.iinfo(dtype).max if greatest else np.iinfo(dtype).min, dtype)
+    if dtype.kind == "b":
+        return np.asarray(greatest)
+    end = math.nan if ufunc in ("fmax", "fmin") else math.inf if greatest else -math.inf
+    return np.asarray(complex(end, end) if dtype.kind == "c" else end, dtype)

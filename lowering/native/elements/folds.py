@@ -16,6 +16,7 @@ from ir.types import F32, I64, DType
 from lowering.native.elements.numbers import F16, Element, literal, parts, whole
 from lowering.native.elements.ufuncs import holds, ufunc
 from lowering.native.loops.terms import Counter, Term, apply, constant, select, term
+from passes.fusion.traits import identity
 
 State: TypeAlias = tuple[Term, ...]
 
@@ -79,22 +80,6 @@ def accumulator(dtype: DType) -> DType:
     return F32 if dtype == F16 else dtype
 
 
-def _extreme(dtype: DType, greatest: bool) -> Any:
-    if dtype.kind == "b":
-        return greatest
-    if dtype.kind in "iu":
-        return np.asarray(np.iinfo(dtype).max if greatest else np.iinfo(dtype).min, dtype)
-    infinity = math.inf if greatest else -math.inf
-    return complex(infinity, infinity) if dtype.kind == "c" else infinity
-
-
-def _identity(name: str, dtype: DType) -> Element:
-    if name in ("fmax", "fmin") and dtype.kind in "fc":
-        return literal(math.nan, dtype)
-    identity = getattr(np, name).identity
-    return literal(_extreme(dtype, "min" in name) if identity is None else identity, dtype)
-
-
 @functools.cache
 def combining(name: str, dtype: DType) -> Reducer:
     """`ufunc.reduce`."""
@@ -102,7 +87,7 @@ def combining(name: str, dtype: DType) -> Reducer:
     def merge(a: State, b: State) -> State:
         return parts(ufunc(name, whole(a), whole(b)))
 
-    first = parts(_identity(name, dtype))
+    first = parts(literal(identity(name, dtype), dtype))
     return Reducer(first, merge, rounds=(name == "add" and dtype.kind in "fc",) * len(first))
 
 
@@ -131,5 +116,5 @@ def locating(kind: str, dtype: DType) -> Reducer:
         wins = select(holds("isnan", old), holds("isnan", new) & earlier, better | holds("isnan", new))
         return tuple(select(wins, y, x) for x, y in zip(a, b))
 
-    worst = literal(_extreme(dtype, kind == "argmin"), dtype)
+    worst = literal(identity("maximum" if kind == "argmax" else "minimum", dtype), dtype)
     return Reducer((*parts(worst), constant(INT_MAX, I64)), merge)
