@@ -125,7 +125,7 @@ def _formatted(texts: Sequence[str], fields: Sequence[Expr]) -> Expr:
     if not fields:
         return code(quoted(texts[0]))
     pieces = [quoted(text)[1:-1].replace("{", "{{").replace("}", "}}") for text in texts]
-    return code('f"', *(x for pair in zip(pieces, [*fields, '"']) for x in pair))
+    return code('f"', *map(code, pieces, [*fields, code('"')]))
 
 
 def _helper_sources(names: list[str]) -> list[str]:

@@ -20,7 +20,6 @@ from ir.ops import (
     Nonzero,
     Scatter,
     Select,
-    Size,
     Slice,
     Transpose,
 )
@@ -51,9 +50,7 @@ def find_nested(function: Function, plan: Plan, implied: Mapping[Node, Node]) ->
             result, users = node.result, uses[node.result]
             fits = len(users) <= _REPEATS.get(type(node.op), 1) and {*users} <= {stretch}
             fits &= node not in raising or (bool(users) and result not in lazy)
-            if isinstance(node.op, Size) or (
-                fits and result.name is None and result not in in_dims
-            ):
+            if fits and result.name is None and result not in in_dims:
                 nested.add(result)
             # The users of a broadcast may go straight to its operand.
             if result in nested or isinstance(node.op, Broadcast):

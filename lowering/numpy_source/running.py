@@ -29,12 +29,13 @@ def compile_function(function: Function) -> Executable:
     writer = Writer(function, host)
     function = writer.function
     name = host.names.take(function.name)
+    writes = function.interface.writes if function.interface else ()
     parameters = [Variable(param.name or "x", is_parameter=True) for param in function.params]
     names = {variable: host.names.take(str(variable.hint)) for variable in parameters}
+    written = {parameters[index] for index in writes}
     for param, variable in zip(function.params, parameters):
-        writer.enter(param, code(variable))
+        writer.enter(param, code(variable), variable, variable in written)
     writer.read_sizes(function.sizes, function.params)
-    writes = function.interface.writes if function.interface else ()
     results = writer.body([code(parameters[index]) for index in writes])
     arrays = (_as_result(value, expr) for value, expr in zip(function.results, results))
     writer.block.append(Simple(code("return ", "[", listed(arrays), "]")))

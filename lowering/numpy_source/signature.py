@@ -41,8 +41,8 @@ def define_entry(writer: Writer) -> str:
     names = [host.names.take(str(root)) for root in roots]
     arrays = _bind_parameters(writer, interface, roots)
     written = [arrays[n] for n in interface.writes if n in given]
-    if written and len(given) > 1:
-        others = [arrays[n] for n in given if n not in interface.writes]
+    others = [arrays[n] for n in given if function.params[n].rank and n not in interface.writes]
+    if written and (others or written[1:]):
         lists = (code("[", listed(group), "]") for group in (written, others))
         writer.block.append(Simple(call(host.helper(helpers._require_apart), *lists)))
     results = writer.body([arrays[n] for n in interface.writes])
@@ -62,7 +62,8 @@ def _flat_interface(function: Function) -> Interface:
 def _bind_parameters(writer: Writer, interface: Interface, roots: Roots) -> list[Expr]:
     """Find each parameter's array, and check that it has the type that the code assumes."""
     function, terms = writer.function, writer.terms
-    implicit, arrays, unsettled = set(function.sizes), [], []
+    implicit, written = set(function.sizes), set(interface.writes)
+    arrays, unsettled = [], []
 
     def is_known(dim: Dim) -> bool:
         return all(size in terms.exprs for size in sizes_in(dim))
@@ -76,16 +77,16 @@ def _bind_parameters(writer: Writer, interface: Interface, roots: Roots) -> list
         if index in interface.state:
             array = writer.host.array(interface.state[index], path_name(path))
         else:
-            variable = Variable(_hint(path)) if path[1:] else roots[path[0]]
-            writer.block.append(Simple(checked(_found(roots, path), param, path), (variable,)))
-            array = code(variable)
-        arrays.append(array)
+            array = checked(_found(roots, path), param, path)
+        is_root = index not in interface.state and not path[1:]
+        variable = roots[path[0]] if is_root else Variable(_hint(path))
+        arrays.append(code(variable))
         unknown = [n for n in param.shape if not is_known(n)]
         new = [size for n in unknown if (size := bare_size(n)) and size in implicit]
-        writer.enter(param, array)
+        writer.enter(param, array, variable, index in written)
         writer.read_sizes(new, [param])
         if len(set(new)) < len(unknown):
-            unsettled.append((array, param, path))
+            unsettled.append((code(variable), param, path))
     writer.block += (Simple(checked(*entry)) for entry in unsettled)
     return arrays
 

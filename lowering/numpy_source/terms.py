@@ -12,15 +12,33 @@ from ir.ops import ERRORS, CallOut, Check
 from ir.types import Array
 from lowering.numpy_source import helpers
 from lowering.numpy_source.literals import dtype_name
-from lowering.numpy_source.syntax.expressions import Expr, Form, Level, as_tuple, call, code
+from lowering.numpy_source.syntax.expressions import (
+    Expr,
+    Form,
+    Level,
+    Variable,
+    as_tuple,
+    call,
+    code,
+)
 from lowering.numpy_source.syntax.names import Names
 
 _BUILTINS = """
-    _ np abs all any bool complex dict enumerate getattr hasattr int len list map max min range slice
-    sorted str zip ImportError base64 functools hashlib io math Any _DATA
+    _ np abs all any bool complex dict enumerate getattr hasattr int len list map max min
+    range slice sorted str zip ImportError base64 functools hashlib io math Any _DATA
 """
 RESERVED = frozenset([*_BUILTINS.split(), *ERRORS, *(n for n in vars(helpers) if n[0] == "_")])
 """The global names that generated code and its helpers rely on."""
+
+
+LARGE = 1 << 16
+"""The bytes from which an array is deleted as soon as it is dead."""
+
+
+def variable_for(value: Value, hint: str | None = None) -> Variable:
+    count = value.type.count
+    is_large = not isinstance(count, int) or count * value.dtype.itemsize >= LARGE
+    return Variable(value.name or hint, not value.rank, is_large)
 
 
 class Host(abc.ABC):

@@ -2,17 +2,23 @@
 
 from __future__ import annotations
 
+from collections.abc import Callable
+from typing import Any
+
+import attrs
 import numpy as np
 
 from ir.bounds import at_most
 from ir.graph import Value
-from ir.ops import Cast, Elementwise, Select, Size
+from ir.ops import Cast, Elementwise, Select
 from ir.types import BOOL, FLAG, SIZE
 from lowering.numpy_source import helpers
 from lowering.numpy_source.literals import dtype_name
 from lowering.numpy_source.rules.promotion import converts_alike, promoted, unbroadcast
 from lowering.numpy_source.rules.registry import writes
 from lowering.numpy_source.syntax.expressions import (
+    FALSE,
+    TRUE,
     Expr,
     Form,
     attribute,
@@ -21,6 +27,7 @@ from lowering.numpy_source.syntax.expressions import (
     code,
     conditional,
     method,
+    negated,
     unary,
 )
 from lowering.numpy_source.terms import Terms
@@ -41,7 +48,11 @@ _ON_BOOLEANS = {
 }
 _CONNECTIVES = {"bitwise_and": "and", "bitwise_or": "or"}
 _SHORT_NAMES = {"absolute": "abs", "conjugate": "conj"}
-_HELPERS = {"erf": helpers._erf, "erfc": helpers._erfc, "complex": helpers._complex}
+_HELPERS: dict[str, Callable[..., Any]] = {
+    "erf": helpers._erf,
+    "erfc": helpers._erfc,
+    "complex": helpers._complex,
+}
 _OPPOSITES = {"==": "!=", "<": ">=", ">": "<=", "!=": "==", ">=": "<", "<=": ">"}
 PARTS = ("real", "imag")
 
@@ -65,21 +76,31 @@ def elementwise(terms: Terms, op: Elementwise, *given: Value) -> Expr:
     is_root = name == "power" and terms[operands[1]] == code("0.5")
     if (symbol := ARITHMETIC.get(name) or COMPARISONS.get(name)) and not is_root:
         left, right = promoted(terms, operands, is_operator=True, keep_casts=name == "power")
-        return binary(left, symbol, right)
+        return _operation(left, symbol, right, x)
     return call(f"np.{_SHORT_NAMES.get(name, name)}", *promoted(terms, operands))
+
+
+def _operation(left: Expr, symbol: str, right: Expr, like: Value) -> Expr:
+    # With NaN, `not a < b` is not `a >= b`.
+    has_opposite = symbol in ("==", "!=") or (symbol in _OPPOSITES and like.dtype.kind in "iu")
+    opposite = binary(left, _OPPOSITES[symbol], right) if has_opposite else None
+    return attrs.evolve(binary(left, symbol, right), opposite=opposite)
 
 
 def _in_plain_python(terms: Terms, name: str, operands: list[Value]) -> Expr | None:
     """What means the same for Python's integers and booleans as for NumPy's."""
     types, exprs = {x.type for x in operands}, [terms[x] for x in operands]
     if types == {FLAG} and name == "invert":
-        return negation(terms, operands[0])
+        return negated(exprs[0])
     if types == {FLAG} and name in _CONNECTIVES:
+        neutral = TRUE if name == "bitwise_and" else FALSE
+        if neutral in exprs:
+            return exprs[exprs[0] == neutral]
         return binary(exprs[0], _CONNECTIVES[name], exprs[1]).giving(Form.EITHER)
     if types != {SIZE}:
         return None
     if name in COMPARISONS:
-        return binary(exprs[0], COMPARISONS[name], exprs[1]).giving(Form.EITHER)
+        return _operation(exprs[0], COMPARISONS[name], exprs[1], operands[0]).giving(Form.EITHER)
     if name in ("minimum", "maximum"):
         return call(name[:3], *exprs).giving(_one_of(*exprs))
     if name in ("floor_divide", "remainder") and at_most(1, operands[1].dim):
@@ -89,18 +110,6 @@ def _in_plain_python(terms: Terms, name: str, operands: list[Value]) -> Expr | N
 
 def _one_of(a: Expr, b: Expr) -> Form:
     return a.form if a.form is b.form else Form.EITHER
-
-
-def negation(terms: Terms, flag: Value) -> Expr:
-    expr, compared = terms[flag], terms.source(flag, Elementwise)
-    match expr.operation:
-        # With NaN, `not a < b` is not `a >= b`.
-        case (a, symbol, b) if symbol in _OPPOSITES and compared and compared.dtype.kind in "iu":
-            return binary(a, _OPPOSITES[symbol], b).giving(Form.EITHER)
-    if compared and flag.op in (Elementwise("invert"), Elementwise("logical_not")):  # noqa: SIM102
-        if compared.dtype == BOOL:
-            return terms[compared]
-    return unary("not", expr).giving(Form.EITHER)
 
 
 @writes(Select)
@@ -122,8 +131,3 @@ def cast(terms: Terms, op: Cast, x: Value) -> Expr:
     if not x.rank and (op.dtype.kind == "f" or np.can_cast(x.dtype, op.dtype)):
         return call(name, terms[x] if converts_alike(terms, x, op.dtype) else terms.typed(x))
     return method(terms.typed(x), "astype", name)
-
-
-@writes(Size)
-def size(terms: Terms, op: Size) -> Expr:
-    return terms.dim(op.dim)

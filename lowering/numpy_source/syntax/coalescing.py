@@ -5,7 +5,7 @@ from __future__ import annotations
 from collections import Counter, defaultdict
 from collections.abc import Iterator, Mapping, Sequence
 
-from lowering.numpy_source.syntax.expressions import Expr, Variable, as_tuple, code, listed, unary
+from lowering.numpy_source.syntax.expressions import Expr, Variable, as_tuple, code, listed
 from lowering.numpy_source.syntax.statements import (
     Block,
     Clause,
@@ -31,6 +31,8 @@ def coalesce(block: Block, parameters: Sequence[Variable]) -> Block:
     merged: dict[Variable, Variable] = {}
     for group in {id(group): group for group in groups.values()}.values():
         leader = min(group, key=lambda v: (not v.is_parameter, v.hint is None))
+        leader.is_scalar = any(variable.is_scalar for variable in group)
+        leader.is_large = any(variable.is_large for variable in group)
         merged.update(dict.fromkeys(group, leader))
     return _rewritten(block, merged)
 
@@ -74,7 +76,8 @@ def _rewritten(block: Block, merged: Mapping[Variable, Variable]) -> Block:
     for statement in block:
         if isinstance(statement, Simple):
             binds = tuple(merged.get(v, v) for v in statement.binds)
-            result.append(Simple(statement.value.renamed(merged), binds))
+            renamed = Simple(statement.value.renamed(merged), binds, statement.has_effect)
+            result.append(renamed if binds or statement.reads else statement)
         elif isinstance(statement, Moves):
             sources = {merged.get(v, v): x.renamed(merged) for v, x in statement.sources.items()}
             result += _in_sequence({v: x for v, x in sources.items() if x.variable is not v})
@@ -85,7 +88,7 @@ def _rewritten(block: Block, merged: Mapping[Variable, Variable]) -> Block:
                 )
                 for c in statement.clauses
             ]
-            result.append(Compound(tuple(_tidied(clauses)), statement.counter))
+            result.append(Compound(tuple(clauses), statement.counter))
     return result
 
 
@@ -95,20 +98,9 @@ def _in_sequence(sources: dict[Variable, Expr]) -> Iterator[Simple]:
     readers = Counter(variable for needed in needs.values() for variable in needed)
     ready = [target for target in sources if not readers[target]]
     for target in ready:
-        yield Simple(sources.pop(target), (target,))
+        yield Simple(sources.pop(target), (target,), has_effect=False)
         readers.subtract(iter(needs[target]))
         ready += (v for v in needs[target] if v in sources and not readers[v])
     if sources:
         bare = listed(sources.values(), " ")
-        yield Simple(bare if bare.width < 60 else as_tuple(sources.values()), tuple(sources))
-
-
-def _tidied(clauses: list[Clause]) -> Sequence[Clause]:
-    match clauses:
-        case [Clause("if") as then, Clause("else", _, [])]:
-            return [then]
-        case [Clause("if", Expr() as test, []), Clause("else", _, body)]:
-            return [Clause("if", unary("not", test), body)]
-        case [then, Clause("else", _, [Compound([Clause("if", test, body), *rest])])]:
-            return [then, Clause("elif", test, body), *rest]
-    return clauses
+        yield Simple(bare if bare.width < 60 else as_tuple(sources.values()), tuple(sources), False)

@@ -34,7 +34,7 @@ class Form(enum.IntEnum):
     NUMPY = enum.auto()
 
 
-@attrs.frozen(eq=False)
+@attrs.define(eq=False)
 class Variable:
     hint: str | None = None
     is_scalar: bool = False
@@ -54,6 +54,8 @@ class Expr:
     form: Form = attrs.field(default=Form.NUMPY, eq=False)
     operation: tuple[Expr, str, Expr] | None = attrs.field(default=None, eq=False)
     """The sides and the symbol of its outermost operator, if that is binary."""
+    opposite: Expr | None = attrs.field(default=None, eq=False)
+    """For a test, something plainer than `not` that means the reverse."""
 
     @property
     def variables(self) -> list[Variable]:
@@ -70,14 +72,20 @@ class Expr:
         return sum(len(p if isinstance(p, str) else p.hint or "t1") for p in self.parts)
 
     def giving(self, form: Form) -> Expr:
-        return Expr(self.parts, self.level, form, self.operation)
+        return Expr(self.parts, self.level, form, self.operation, self.opposite)
 
     def renamed(self, merged: Mapping[Variable, Variable]) -> Expr:
-        if self.operation:
-            left, symbol, right = self.operation
-            return binary(left.renamed(merged), symbol, right.renamed(merged))
-        parts = (p if isinstance(p, str) else merged.get(p, p) for p in self.parts)
-        return Expr(tuple(parts), self.level)
+        def plainly(expr: Expr) -> Expr:
+            parts = (p if isinstance(p, str) else merged.get(p, p) for p in expr.parts)
+            return Expr(tuple(parts), expr.level)
+
+        sides = self.operation and (
+            plainly(self.operation[0]),
+            self.operation[1],
+            plainly(self.operation[2]),
+        )
+        opposite = self.opposite and plainly(self.opposite)
+        return Expr(plainly(self).parts, self.level, self.form, sides, opposite)
 
 
 Code: TypeAlias = Expr | Variable | str | int
@@ -92,6 +100,9 @@ def code(*pieces: Code, level: Level = Level.ATOM) -> Expr:
         else:
             parts.append(str(piece) if isinstance(piece, int) else piece)
     return Expr(tuple(parts), level)
+
+
+TRUE, FALSE = (code(text).giving(Form.PYTHON) for text in ("True", "False"))
 
 
 def quoted(text: str) -> str:
@@ -115,9 +126,12 @@ def binary(left: Expr, symbol: str, right: Expr) -> Expr:
 
 
 def unary(symbol: str, operand: Expr) -> Expr:
-    if symbol == "not":
-        return code("not ", grouped(operand, Level.BIT_OR), level=Level.NOT)
     return code(symbol, grouped(operand, Level.POWER), level=Level.UNARY)
+
+
+def negated(test: Expr) -> Expr:
+    reverse = test.opposite or code("not ", grouped(test, Level.BIT_OR), level=Level.NOT)
+    return Expr(reverse.parts, reverse.level, Form.EITHER, opposite=test)
 
 
 def conditional(test: Expr, then: Expr, otherwise: Expr) -> Expr:

@@ -15,6 +15,7 @@ from lowering.numpy_source.syntax.expressions import (
     code,
     listed,
 )
+from lowering.numpy_source.syntax.flow import straighten
 from lowering.numpy_source.syntax.names import Names
 from lowering.numpy_source.syntax.statements import (
     Block,
@@ -31,7 +32,7 @@ INDENT = "    "
 def definition(name: str, parameters: Mapping[Variable, str], body: Block, names: Names) -> str:
     printer = _Printer(names, parameters)
     printer.line(code("def ", call(name, *parameters), ":"), 0)
-    printer.block(coalesce(without_unread(body, set()), list(parameters)), 1)
+    printer.block(straighten(coalesce(without_unread(body, set()), list(parameters))), 1)
     return "\n".join(printer.lines)
 
 
