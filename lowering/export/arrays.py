@@ -61,9 +61,10 @@ def full(shape: Shape, fill: Like, like: Sym) -> Sym:
 
 def iota(length: Dim, trailing: int = 0) -> Sym:
     """0, 1, 2, ... along an axis that `trailing` axes of length 1 follow."""
-    stored = isinstance(length, int) and length <= LONGEST_STORED_RANGE
-    positions = fn.lift(np.arange(length, dtype=I64)) if stored else emit(Iota(length))  # type: ignore[call-overload]
-    return reshape(positions, (length, *(1,) * trailing))
+    shape = (length, *(1,) * trailing)
+    if isinstance(length, int) and length <= LONGEST_STORED_RANGE:
+        return reshape(fn.lift(np.arange(length, dtype=I64)), shape)
+    return reshape(emit(Iota(length)), shape)
 
 
 def reshape(x: Sym, shape: Shape) -> Sym:

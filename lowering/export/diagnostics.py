@@ -2,6 +2,9 @@
 
 from __future__ import annotations
 
+import itertools
+import sys
+import traceback
 import warnings
 from collections.abc import Iterable, Sequence
 
@@ -12,6 +15,7 @@ from ir.graph import Function
 from ir.ops import Check
 
 MOST_LINES = 5
+_PACKAGES = ("lowering", "tracer")
 
 
 class ExportWarning(UserWarning):
@@ -19,7 +23,12 @@ class ExportWarning(UserWarning):
 
 
 def warn(message: str, at: Location | None, hint: str) -> None:
-    warnings.warn(str(Error(message, at, hint)), ExportWarning, stacklevel=2)
+    """Python shows the warning at the caller's line: the first outside our packages."""
+    callers = (
+        frame.f_globals.get("__name__", "") for frame, _ in traceback.walk_stack(sys._getframe())
+    )
+    ours = itertools.takewhile(lambda name: name.split(".")[0] in _PACKAGES, callers)
+    warnings.warn(str(Error(message, at, hint)), ExportWarning, stacklevel=len(list(ours)) + 1)
 
 
 @attrs.frozen

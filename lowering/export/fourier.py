@@ -49,7 +49,7 @@ def transform(op: Fft, x: Sym) -> Sym:
 
 def _roots(powers: Array, n: int) -> Array:
     """Rounded, so that 0 and 1 are exact, and the bytes are the same on every platform."""
-    return np.round(np.exp(-2j * np.pi * (powers % n) / n), 12) + 0
+    return np.asarray(np.exp(-2j * np.pi * (powers % n) / n).round(12) + 0)
 
 
 def _matrix(n: Dim) -> Like:

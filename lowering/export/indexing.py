@@ -7,13 +7,14 @@ from collections.abc import Sequence
 import attrs
 
 from ir import functions as fn
-from ir.dims import Shape, product
+from ir.dims import product
 from ir.ops import Gather, Scatter, Slice, Span, Update, Window
 from ir.symbolic import Sym, emit
 from ir.types import DTYPES
 from lowering.export.arrays import (
     Take,
     along,
+    around,
     concatenate,
     iota,
     moveaxis,
@@ -58,25 +59,17 @@ def scatter(op: Scatter, x: Sym, values: Sym, *indices: Sym) -> Expanded:
     if isinstance(op, ScatterRows):
         return None
     merged, position = _merged(x, op.axis, indices)
-    before, n, after = (
-        product(x.shape[: op.axis]),
-        merged.shape[op.axis],
-        product(merged.shape[op.axis + 1 :]),
-    )
+    columns = around(merged, op.axis)
+    before, n, after = columns.shape
+    shape = (before, position.size, after)
+    values = reshape(values, shape) if values.ndim else fn.stretch(values, shape)
 
-    def as_rows(y: Sym, shape: Shape) -> Sym:
-        y = reshape(y, shape) if y.ndim else fn.stretch(y, shape)
-        return reshape(y if before == 1 else moveaxis(y, 1, 0), (shape[1], before * after))
+    def swapped(y: Sym) -> Sym:
+        return y if before == 1 else moveaxis(y, 1, 0)
 
-    table = _scatter_rows(
-        op.combine,
-        as_rows(merged, (before, n, after)),
-        as_rows(values, (before, position.size, after)),
-        reshape(position, (position.size,)),
-    )
-    return reshape(
-        table if before == 1 else moveaxis(reshape(table, (n, before, after)), 0, 1), x.shape
-    )
+    table, rows = (reshape(swapped(y), (y.shape[1], before * after)) for y in (columns, values))
+    table = _scatter_rows(op.combine, table, rows, reshape(position, (position.size,)))
+    return reshape(swapped(reshape(table, (n, before, after))), x.shape)
 
 
 def _scatter_rows(combine: str | None, table: Sym, rows: Sym, index: Sym) -> Sym:
@@ -86,9 +79,8 @@ def _scatter_rows(combine: str | None, table: Sym, rows: Sym, index: Sym) -> Sym
     if combine is None:
         # Number the old rows and then the new: the last writer has the highest number.
         old, new = (numbers.astype(DTYPES["i32"]) for numbers in (iota(n), iota(count) + n))
-        return take(
-            concatenate(0, table, rows), emit(ScatterRows(0, "maximum"), old, new, index), 0
-        )
+        writers = emit(ScatterRows(0, "maximum"), old, new, index)
+        return take(concatenate(0, table, rows), writers, 0)
 
     def step(k: Sym, table: Sym) -> list[Sym]:
         at = part(index, 0, k.value.dim).value.dim

@@ -78,11 +78,10 @@ def expm1(x: Sym) -> Sym:
 
 @RULES.formula("log1p", "f")
 def log_one_plus(x: Sym) -> Sym:
-    """The last factor makes up for the rounding of `1 + x`."""
-    u = 1 + x
-    return fn.where(
-        (u == 1) | isinf(maximum(x, 0)), x, log(u) * fn.where(abs(x) < 1, x / (u - 1), 1)
-    )
+    """Near 0 it is the series of `2 arctanh(x / (2 + x))`."""
+    ratio = x / (2 + x)
+    series = ratio * _horner([2 / (2 * k + 1) for k in range(5)], ratio * ratio)
+    return fn.where(abs(x) < 0.25, series, fn.where(isinf(maximum(x, 0)), x, log(1 + x)))
 
 
 @RULES.on("log2 log10", "f")

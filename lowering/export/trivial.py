@@ -15,7 +15,9 @@ from ir.ops import (
     Reduce,
     Scatter,
     Select,
+    Slice,
     Update,
+    Window,
     constant_of,
 )
 from ir.symbolic import Sym, emit
@@ -58,13 +60,14 @@ def settled_select(op: Select, condition: Sym, a: Sym, b: Sym) -> Expanded:
 
 @RULES.on()
 def empty(op: Op, *operands: Sym) -> Expanded:
+    has_empties = any(0 in x.shape for x in operands)
+    if not has_empties and not isinstance(op, Slice | Window):
+        return None
     first, types = operands[0], result_types(op, *operands)
     if isinstance(op, Nonzero) and first.shape == (0,):
         return fn.lift(np.zeros(0, I64))
     if all(0 in type_.shape for type_ in types) and key_of(op) not in _MAKE_EMPTIES:
         return [fn.stretch(fn.cast(0, type_.dtype), type_.shape) for type_ in types]
-    if not any(0 in x.shape for x in operands):
-        return None
     match op:
         case Update() | Scatter():
             return first

@@ -8,8 +8,8 @@ from ir import functions as fn
 from ir.bounds import INT_MIN
 from ir.functions.elementwise import COMPARISONS
 from ir.ops import Cast, Elementwise, Op
-from ir.symbolic import Sym, emit, emit_all
-from ir.types import BOOL, DTYPES, F32, I64
+from ir.symbolic import Sym, emit_all
+from ir.types import BOOL, DTYPES, F32, I64, DType
 from lowering.export.arrays import minimum, result_types
 from lowering.export.expansion import Expanded, Rules, key_of
 
@@ -48,8 +48,9 @@ def cast_by_steps(op: Cast, x: Sym) -> Expanded:
     if op.dtype == U64 and x.dtype.kind == "f":
         x = x.astype("f8")
         return fn.where(x < 2.0**63, x, x - 2.0**64).astype(I64).astype(U64)
-    if op.dtype == U64 != x.dtype != I64 or (x.dtype.kind == "f" and op.dtype.kind in "iu"):
-        return x.astype(WIDER[op.dtype]).astype(op.dtype) if op.dtype in WIDER else None
+    saturates = x.dtype.kind == "f" and op.dtype.kind in "iu" and op.dtype in WIDER
+    if saturates or (op.dtype == U64 and x.dtype != I64):
+        return x.astype(WIDER[op.dtype]).astype(op.dtype)
     return None
 
 
@@ -57,10 +58,9 @@ def cast_by_steps(op: Cast, x: Sym) -> Expanded:
 def compare_across_signs(op: Elementwise, a: Sym, b: Sym) -> Expanded:
     if a.dtype == b.dtype:
         return None
-    signed, negative = (a, op.evaluate(np.array(-1), np.array(0)))
-    if b.dtype.kind == "i":
-        signed, negative = (b, op.evaluate(np.array(0), np.array(-1)))
-    return fn.where(signed < 0, negative, fn.apply(op.name, a.astype(U64), b.astype(U64)))
+    signed, example = (a, [-1, 0]) if a.dtype.kind == "i" else (b, [0, -1])
+    if_negative = op.evaluate(*np.array(example))
+    return fn.where(signed < 0, if_negative, fn.apply(op.name, a.astype(U64), b.astype(U64)))
 
 
 @RULES.on("floor_divide remainder fmod right_shift", "u")
@@ -91,10 +91,8 @@ def widen(op: Op, *operands: Sym) -> Expanded:
         """Adding `2**63` to the bits maps the order of `uint64` to that of `int64`, and back."""
         return x + INT_MIN if key in _ORDERED and U64 in narrow else x
 
+    def narrowed(y: Sym, dtype: DType) -> Sym:
+        return (shifted(y) if dtype == U64 else y).astype(dtype)
+
     wide = [shifted(x.astype(WIDER[x.dtype])) if x.dtype in narrow else x for x in operands]
-    return [
-        y
-        if y.dtype == type_.dtype
-        else emit(Cast(type_.dtype), y if type_.dtype != U64 else shifted(y))
-        for y, type_ in zip(emit_all(op, *wide), result_types(op, *operands))
-    ]
+    return [narrowed(y, t.dtype) for y, t in zip(emit_all(op, *wide), result_types(op, *operands))]

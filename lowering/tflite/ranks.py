@@ -11,6 +11,7 @@ from ir.dims import product
 from ir.ops import (
     Accumulate,
     ArgReduce,
+    ArgSort,
     Broadcast,
     Concatenate,
     Elementwise,
@@ -19,6 +20,7 @@ from ir.ops import (
     Op,
     Pad,
     Reduce,
+    Select,
     Slice,
     Transpose,
     Update,
@@ -54,12 +56,14 @@ def lower_rank(op: Op, *operands: Sym) -> Expanded:
 def _flattened(op: Op, x: Sym, *others: Sym) -> Sym | None:
     """The result's elements, in any shape."""
     match op:
-        case Elementwise() | Op(mnemonic="select"):
+        case Elementwise("complex" | "real" | "imag"):
+            return None  # A complex array is reshaped by its parts.
+        case Elementwise() | Select():
             return emit(op, *(reshape(y, (y.size,)) if y.ndim else y for y in (x, *others)))
         case Accumulate() | ArgReduce() | Concatenate():
             return emit(attrs.evolve(op, axis=1), *(around(y, op.axis) for y in (x, *others)))
-        case Op(mnemonic="argsort"):
-            return emit(type(op)(1), reshape(x, (product(x.shape[:-1]), x.shape[-1])))  # type: ignore[call-arg]
+        case ArgSort():
+            return emit(ArgSort(1), reshape(x, (product(x.shape[:-1]), x.shape[-1])))
         case Gather():
             index = reshape(others[0], (others[0].size,))
             return emit(attrs.evolve(op, axis=1), around(x, op.axis), index)

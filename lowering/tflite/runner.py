@@ -97,7 +97,7 @@ def _start() -> subprocess.Popen[bytes]:
 def _serve() -> None:
     replies = os.fdopen(os.dup(1), "wb")
     os.dup2(2, 1)  # What LiteRT prints must not reach the pipe.
-    while sys.stdin.buffer.peek(1):
+    while True:  # The end of the input ends the process.
         request = pickle.load(sys.stdin.buffer)
         reply: Run | str
         try:

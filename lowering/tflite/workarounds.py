@@ -14,9 +14,10 @@ import numpy as np
 
 from ir import functions as fn
 from ir.bounds import ANY_LENGTH, at_most
-from ir.dims import substitute, terms_of
+from ir.dims import sizes_in, terms_of
 from ir.functions.elementwise import COMPARISONS
 from ir.graph import Value
+from ir.known import ancestry
 from ir.ops import ArgReduce, Elementwise, Matmul, Reduce, Slice, Span, constant_of
 from ir.symbolic import Like, Sym, emit
 from ir.types import DTYPES, F32, I64, Array
@@ -35,6 +36,7 @@ from lowering.export.indexing import slice_by_gather
 from lowering.export.integers import constant_power
 from lowering.export.narrowing import LARGEST
 from lowering.tflite.rules.layout import slice_bounds
+from passes.recognition.arithmetic import unbroadcast
 
 RULES = Rules()
 
@@ -54,10 +56,12 @@ def _nan_or_zero(x: Sym) -> Sym:
     return _kernel("maximum", 0, _kernel("minimum", 0, x))
 
 
+def _unbroadcast(x: Sym) -> Sym:
+    return Sym(unbroadcast(x.value))
+
+
 def _constant(x: Sym) -> Array | None:
-    """The elements of `x`, perhaps before they were broadcast."""
-    node = x.value.node
-    return constant_of(node.operands[0] if node and node.op.mnemonic == "broadcast" else x.value)
+    return constant_of(unbroadcast(x.value))
 
 
 @RULES.on("maximum minimum", "f")
@@ -67,7 +71,7 @@ def extreme_with_nan(op: Elementwise, a: Sym, b: Sym) -> Expanded:
     for first, second in ((a, b), (b, a)):
         if (limit := _constant(first)) is not None and limit.size == 1 and limit == limit:
             return _kernel(op.name, first, second)
-    return _kernel(op.name, a, b) - _nan_or_zero(a) - _nan_or_zero(b)
+    return _kernel(op.name, a, b) - _nan_or_zero(_unbroadcast(a)) - _nan_or_zero(_unbroadcast(b))
 
 
 @RULES.on("reduce", "f")
@@ -155,9 +159,19 @@ def _is_short(x: Sym) -> bool:
 
 @RULES.on("matmul", "f")
 def product_of_nothing(op: Matmul, a: Sym, b: Sym) -> Expanded:
-    """XNNPACK fails on an inner length of 0, as in `a[i, :j] @ x[:j]`. An input's is not 0."""
-    inner = substitute(a.shape[-1], lambda n: n.dim + (n.node is None and n.bounds is ANY_LENGTH))
-    return None if at_most(1, inner) else emit(op, pad(a, -1, 0, 1), pad(b, -2, 0, 1))
+    """XNNPACK fails on an inner length of 0, as in `a[i, :j] @ x[:j]`.
+
+    Where the inputs' shapes decide the length, the copies would slow every model of a sequence.
+    """
+    inner = a.shape[-1]
+    if at_most(1, inner) or all(map(_follows_shapes, sizes_in(inner))):
+        return None
+    return emit(op, pad(a, -1, 0, 1), pad(b, -2, 0, 1))
+
+
+def _follows_shapes(size: Value) -> bool:
+    nodes, sources = ancestry(size)
+    return all(x.bounds is ANY_LENGTH for x in sources) and not any(node.sizes for node in nodes)
 
 
 @RULES.on("argreduce")

@@ -37,14 +37,16 @@ def number(value: Value) -> float | None:
 def _step(value: Value) -> str | None:
     if value.node and isinstance(value.op, Cast) and is_float(value.node.operands[0]):
         return "cast" if is_float(value) else None
-    arithmetic = isinstance(value.op, Elementwise) and value.op.name in _ARITHMETIC
-    return value.op.name if arithmetic and isinstance(value.op, Elementwise) else None
+    name = value.op.name if isinstance(value.op, Elementwise) else None
+    return name if name in _ARITHMETIC else None
 
 
 def polynomial(value: Value, x: Value, depth: int = DEEPEST) -> Polynomial | None:
     """`value` in terms of `x`, if nothing else goes into it."""
-    if value is x or (constant := number(value)) is not None:
-        return Polynomial([0, 1] if value is x else [constant])
+    if value is x:
+        return Polynomial([0, 1])
+    if (constant := number(value)) is not None:
+        return Polynomial([constant])
     if not depth or not value.node or not (name := _step(value)):
         return None
     terms = []
@@ -76,6 +78,6 @@ def lines(value: Value) -> Iterator[tuple[Value, float, float]]:
         value, scale, shift = inner[0], scale * line.coef[1], shift + scale * line.coef[0]
 
 
-def close(given: Sequence[float], wanted: Sequence[float]) -> bool:
+def close(given: Sequence[complex], wanted: Sequence[float]) -> bool:
     """To the digits that people write of a constant such as the square root of 2."""
     return len(given) == len(wanted) and np.allclose(given, wanted, rtol=2e-6, atol=0)

@@ -18,7 +18,7 @@ from ir.symbolic import Sym, emit
 from ir.types import Array
 from passes.dead_code import dce
 from passes.recognition import layers
-from passes.recognition.arithmetic import is_float, number
+from passes.recognition.arithmetic import is_float, number, unbroadcast
 from passes.recognition.geometry import CHANNELS, Geometry, fit
 from passes.recognition.taps import constant, leaves, origins, probed, term_of
 
@@ -127,7 +127,8 @@ def _with_table(source: Value, ufunc: str, geometry: Geometry, table: Array) -> 
 
     def depthwise(x: Sym) -> Sym:
         kernel = np.empty((1, *geometry.size, len(table)), x.dtype)
-        kernel[0, *geometry.tap_index[:2]] = table.T
+        down, across, _ = geometry.tap_index
+        kernel[0, down, across] = table.T
         y = _convolve(layers.depthwise_conv_2d, geometry, kernel, x)
         return fn.transpose(y, geometry.order)
 
@@ -161,8 +162,7 @@ def _product(value: Value) -> _Product:
     if value.node and isinstance(value.op, Matmul):
         for weights_first in (False, True):
             view, weights = value.node.operands[:: -1 if weights_first else 1]
-            if weights.node and weights.node.op.mnemonic == "broadcast":
-                (weights,) = weights.node.operands
+            weights = unbroadcast(weights)
             if weights.fixed and weights.rank <= 2 <= view.rank:
                 return _Product(view, weights, weights_first, value.shape, tuple(then))
     return _Product(value)
@@ -205,5 +205,6 @@ def _axis_order(like: _Product, geometry: Geometry) -> tuple[int, ...] | None:
 def _convolution(geometry: Geometry, rows: list[Array], order: Sequence[int], source: Sym) -> Sym:
     shape = (len(rows[0]), *geometry.size, geometry.sweeps[CHANNELS].taps)
     kernel = np.empty(shape, source.dtype)
-    kernel[:, *geometry.tap_index] = np.concatenate(rows, 1)
+    down, across, channel = geometry.tap_index
+    kernel[:, down, across, channel] = np.concatenate(rows, 1)
     return fn.transpose(_convolve(layers.conv_2d, geometry, kernel, source), order)

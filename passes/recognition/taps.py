@@ -29,7 +29,7 @@ from ir.ops import (
     Window,
 )
 from ir.types import Array
-from passes.recognition.arithmetic import is_float, operands_of
+from passes.recognition.arithmetic import is_float, operands_of, unbroadcast
 
 MOST_NODES, MOST_POSITIONS = 1024, 2**25
 PROBE = 2
@@ -51,9 +51,7 @@ def _moved(value: Value) -> list[Value]:
 
 def _is_filler(value: Value) -> bool:
     """A buffer of constants. If any of it is still there in the end, nothing is recognised."""
-    while value.node and isinstance(value.op, Broadcast):
-        (value,) = value.node.operands
-    return value.fixed
+    return unbroadcast(value).fixed
 
 
 @attrs.frozen
@@ -129,9 +127,7 @@ class Term:
 
 def constant(value: Value) -> Array | None:
     """What `value` always is, in a shape that broadcasts to its own."""
-    if value.node and isinstance(value.op, Broadcast):
-        (value,) = value.node.operands
-    return known(value)
+    return known(unbroadcast(value))
 
 
 def leaves(value: Value, ufunc: str) -> tuple[list[Value], list[Node]]:
@@ -159,7 +155,8 @@ def term_of(value: Value, ufunc: str) -> Term:
             if x.shape == value.shape and (weights := constant(y)) is not None:
                 return Term(x, weights)
     if ufunc == "add" and isinstance(value.op, Matmul):
-        for x, y, last in ((*operands, -1), (*operands[::-1], -2)):
+        a, b = operands
+        for x, y, last in ((a, b, -1), (b, a, -2)):
             columns = y.shape[last] if y.rank > 1 else 1
             if x.rank >= y.rank and columns == 1 and (weights := constant(y)) is not None:
                 axis = x.rank + last if x.rank > 1 else 0

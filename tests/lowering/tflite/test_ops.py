@@ -1,0 +1,159 @@
+"""Every op, in LiteRT with and without XNNPACK."""
+
+import attrs
+import numpy as np
+import pytest
+
+from ir import functions as fn
+from ir.interface import Interface, Output
+from ir.interpreter import interpret
+from ir.ops import PRIMITIVES, ROUTINES, UFUNCS, Linalg
+from lowering.export.expansion import key_of
+from lowering.tflite.legalisation import EXPANSIONS
+from lowering.tflite.rules import DECLINED, RULES
+from passes import dce
+from tests.ir.samples import SAMPLES
+from tests.ir.samples.sample import data, function_of
+from tests.lowering.tflite.checking import assert_matches, narrowed
+from tests.passes.layers import f
+
+ALIKE = ("f64", "c128", "u16", "i16")
+"""These take the paths of another dtype, so only their casts are run."""
+NEED_ELEMENTS = ("algebra.product_of_any_size", "control.counted_loops")
+"""The manual lists these two cases of empty inputs."""
+
+
+def test_every_op_is_lowered_expanded_or_declined_with_a_reason():
+    by_row = {"elementwise", "linalg"}
+    taken_out = {"call", "composite", "check"}
+    keys = {*PRIMITIVES, *UFUNCS, *ROUTINES} - by_row - taken_out
+    covered = RULES.keys() | {key for rule in EXPANSIONS for key in rule.keys}
+    assert keys - covered == DECLINED.keys()
+
+
+def is_run(sample):
+    parts = sample.name.split(".")
+    if parts[1].startswith("python_"):
+        return False  # These call out.
+    if "routines" in parts and "stacked" not in parts:
+        return False  # Other tests factorise single matrices.
+    return "casts" in parts or not set(parts) & set(ALIKE)
+
+
+def without_declined(function):
+    if function.interface.writes:
+        return function
+    results = tuple(x for x in function.results if not x.op or key_of(x.op) not in DECLINED)
+    interface = Interface(function.interface.paths, tuple(map(Output, range(len(results)))))
+    return dce(attrs.evolve(function, results=results, interface=interface))
+
+
+def representable(x):
+    """Without what a file takes for infinity or for zero, and exact in single precision."""
+    if x.dtype.kind == "c":
+        return np.where(np.isin(x, [0, 1, -1, 1j]), x + 0.25, x)  # Nor the poles of functions.
+    if x.dtype.kind != "f":
+        return x
+    limits = np.finfo(x.dtype)
+    x = np.where(abs(x) == limits.max, np.sign(x) * 1000, x)
+    x = np.where(abs(x) == limits.smallest_subnormal, np.sign(x) / 4096, x)
+    return narrowed(x).astype(limits.dtype)
+
+
+def succeeds(function, call):
+    try:
+        interpret(function, *call)
+    except Exception:
+        return False
+    return True
+
+
+def up_to_convention(value, x):
+    if isinstance(value.op, Linalg) and value.op.routine in ("eigh", "svd", "svd_full"):
+        return abs(x)  # A vector's sign or phase is free.
+    if value.op and value.op.mnemonic == "accumulate" and x.dtype.kind == "f":
+        return np.where(abs(x.astype(float)) > 1e30, np.inf, x)  # LiteRT's largest float shrinks again.
+    return x
+
+
+@pytest.mark.parametrize("sample", list(filter(is_run, SAMPLES)), ids=str)
+def test_a_sample_matches(litert, sample):
+    function = without_declined(sample.function)
+    calls = [[representable(x) for x in call] for call in sample.calls]
+    calls = [call for call in calls if succeeds(function, call)]
+    if sample.name in NEED_ELEMENTS:
+        calls = [call for call in calls if all(x.size for x in call)]
+    assert_matches(litert, function, *calls, tolerance=1e-4, compare=up_to_convention)
+
+
+def check(litert, body, *arguments, **options):
+    arrays = [np.asarray(x) for x in arguments]
+    return assert_matches(litert, function_of(body, arrays), arrays, **options)
+
+
+@pytest.mark.parametrize("dtype", ["f4", "i8", "c8"])
+def test_high_ranks(litert, dtype):
+    def body(x, index):
+        y = x[:, :1, ::-1] + x[..., :1]
+        widths = [(0, 1)] * 2 + [(0, 0)] * 6 + [(1, 0)]
+        return [
+            *(y, fn.sum(y, (0, 3, 8)), fn.max(x, 4), f.argmax(x, 2), f.cumsum(x, 5), f.sort(x, 2)),
+            *(fn.transpose(x), fn.concatenate([x, y], 1), f.pad(x, widths), x[:, :, index]),
+            *(x @ x.mT, fn.setitem(x, np.s_[:, 1], 7), fn.where(x == 0, 1, x)),
+        ]
+
+    check(litert, body, data(2, 2, 3, 1, 2, 2, 1, 2, 3, dtype=dtype), [[-1, 0]])
+
+
+@pytest.mark.parametrize("n", [1, 30, 64, 67, 400, 1024, 2 * 67])
+def test_transforms_of_any_length(litert, n):
+    def body(x):
+        spectrum = f.rfft(x) / n**0.5
+        return [spectrum, f.irfft(spectrum, n), f.ifft(f.fft(x * (1 + 2j)))]
+
+    check(litert, body, data(2, n, dtype="f4"))
+
+
+def test_wide_integers_divide_exactly(litert):
+    random = np.random.default_rng(0)
+    a, b = random.integers(-(2**63), 2**63, (2, 4000)) >> random.integers(0, 64, (2, 4000))
+    check(litert, lambda a, b: [a // b, a % b, a.astype("u8") // b.astype("u8")], a, b)
+
+
+def test_functions_keep_their_relative_accuracy(litert):
+    names = ["expm1", "log1p", "sinh", "arcsinh", "arctanh", "arcsin", "erf", "erfc", "cbrt"]
+    x = np.geomspace(1e-12, 0.99, 200, dtype="f4")
+
+    def body(x):
+        return [fn.apply(name, x) for name in names] + [fn.apply("erfc", x * 5)]
+
+    check(litert, body, x, tolerance=1e-6, compare=lambda _, y: np.log(y))
+
+
+def test_a_long_sum_does_not_drift(litert):
+    check(litert, lambda x: [fn.sum(x)], np.full(2**20 + 3, 0.1, "f4"))
+
+
+def test_nan_survives_in_any_position_without_splitting_the_graph(litert):
+    def body(x, y):
+        extremes = [fn.apply("maximum", x, y), fn.apply("minimum", y[0], x), fn.max(x, 1)]
+        return [*extremes, fn.apply("maximum", x, 0), fn.apply("exp", x), fn.apply("log", x)]
+
+    x = np.where(np.eye(19), np.nan, abs(data(19, 19))).astype("f4")
+    assert check(litert, body, x, data(19, 19, dtype="f4")).undelegated == []
+
+
+def test_infinity_is_recognised_after_arithmetic(litert):
+    def body(x):
+        return [fn.apply("isinf", x + 1), x + 1 == np.inf, 1 / x < np.inf, x * 2 > -np.inf]
+
+    check(litert, body, np.array([np.inf, -np.inf, 0, 1, np.nan], "f4"))
+
+
+def test_factorisations_rebuild_matrices_of_low_rank(litert):
+    def body(a):
+        (u, s, vh), (w, v) = f.svd(a, full_matrices=False), f.eigh(a @ a.T - 3)
+        return [u * s @ vh, u.T @ u, vh @ vh.T, v * w @ v.T, w]
+
+    for shape in ((6, 4), (3, 5)):
+        check(litert, body, data(shape[0], 2) @ data(2, shape[1]), tolerance=1e-4)
