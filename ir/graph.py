@@ -88,9 +88,11 @@ class Node:
     def uses(self) -> tuple[Value, ...]:
         """Each value that must exist first: operands, captures, sizes in attributes and types."""
         used = [*self.operands, *self.op.sizes]
-        used += (value for region in self.op.regions for value in region.captures)
-        used += (size for value in self.operands + self.results for size in value.type.sizes)
-        return tuple(value for value in dict.fromkeys(used) if value not in self.sizes)
+        for region in self.op.regions:
+            used += region.captures
+        for value in self.operands + self.results:
+            used += value.type.sizes
+        return tuple([value for value in dict.fromkeys(used) if value not in self.sizes])
 
     def __repr__(self) -> str:
         name = getattr(self.op, "name", self.op.mnemonic)

@@ -24,7 +24,7 @@ _COMPACT = (Constant, Broadcast, Window, Iota)
 
 
 def fold(function: Function) -> Function:
-    """Replace nodes of constants by their results, and drop the constants that this leaves unused."""
+    """Replace nodes of constants by their results, and drop the constants left unused."""
     plan = _Plan(function)
     return dce(_Folder(plan).function(function)) if plan.folded else function
 

@@ -14,6 +14,7 @@ from ir.dims import Poly
 from ir.graph import Value
 from ir.interface import Kind, Path
 from ir.ops import Broadcast, CallOut, Cast, Iota, Op, Reshape
+from ir.text import words
 from ir.types import BOOL, DType, TensorType
 
 LARGEST_SHOWN = 16
@@ -37,7 +38,7 @@ def attributes_of(kind: type[Op]) -> dict[str, attrs.Attribute[Any]]:
     return {field.name: field for field in attrs.fields(kind) if field.name not in hidden}
 
 
-annotations_of: Callable[[type[Op]], dict[str, Any]] = functools.cache(typing.get_type_hints)
+annotations_of: Callable[..., dict[str, Any]] = functools.cache(typing.get_type_hints)
 
 
 def conforms(value: object, annotation: Any) -> bool:
@@ -61,9 +62,9 @@ def context_dtype(named: Iterable[Value]) -> DType | None:
     return next((value.dtype for value in named if value.dtype != BOOL), None)
 
 
-def usual_path(name: str) -> Path:
+def usual_path(label: str) -> Path:
     """Where a parameter is found, unless the text says otherwise: `p.0.w` is `p[0]["w"]`."""
-    root, *steps = name.split(".")
+    root, *steps = (words.unquote(label) if label.endswith('"') else label).split(".")
     numbered = (int(s) if s.isascii() and s.isdigit() and len(s) < 19 else s for s in steps)
     return (root, *numbered)
 

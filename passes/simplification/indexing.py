@@ -11,7 +11,7 @@ from ir.builder import Builder
 from ir.dims import Dim
 from ir.graph import Node, Value
 from ir.matchers import Pat, var
-from ir.ops import Gather, Index, Iota, Scatter, Slice, Span, Transpose, Update
+from ir.ops import Concatenate, Gather, Index, Iota, Scatter, Slice, Span, Transpose, Update
 from passes.rewriting import rule
 from passes.simplification.shapes import spread
 
@@ -26,8 +26,19 @@ def _nodes_since(b: Builder, value: Value) -> list[Node] | None:
     return recent[recent.index(value.node) + 1 :] if value.node and value.node in recent else None
 
 
-def _may_write(node: Node) -> bool:
-    return isinstance(node.op, Update | Scatter) or bool(node.op.regions or node.op.callee)
+def _is_fresh(b: Builder, value: Value) -> bool:
+    """Whether nothing since `value` can have been written in place of its operands."""
+    between = _nodes_since(b, value)
+    return between is not None and not any(
+        isinstance(node.op, Update | Scatter) or node.op.regions or node.op.callee
+        for node in between
+    )
+
+
+def _are_apart(a: Dim | Span, b: Dim | Span) -> bool:
+    if isinstance(a, Span) or isinstance(b, Span):
+        return False
+    return isinstance(distance := a - b, int) and distance != 0
 
 
 def _is_whole(index: Index, array: Value) -> bool:
@@ -53,17 +64,36 @@ def drop_whole_slice(b: Builder, x: Value, op: Slice) -> Value | None:
 
 @rule(Pat(Slice, var("view", Pat(Slice, x, name="first")), name="second"))
 def merge_slices(b: Builder, view: Value, x: Value, first: Slice, second: Slice) -> Value | None:
-    between = _nodes_since(b, view)
-    if between is None or any(map(_may_write, between)):
-        return None
-    return b.emit(Slice(_compose(first.index, second.index)), x)
+    return b.emit(Slice(_compose(first.index, second.index)), x) if _is_fresh(b, view) else None
 
 
-@rule(Pat(Slice, Pat(Update, var(), part, name="write"), name="read"))
-def read_what_was_written(
-    b: Builder, node: Node, part: Value, write: Update, read: Slice
-) -> Value | None:
-    return spread(b, part, node.result.shape) if write.index == read.index else None
+@rule(Pat(Slice, var("x", Pat(Update)), name="op"))
+def read_what_was_written(b: Builder, node: Node, x: Value, op: Slice) -> Value | None:
+    """Look back past writes to other positions, for the one that filled this slice."""
+    for _ in range(LOOK_BACK):
+        if not (x.node and isinstance(write := x.op, Update)):
+            break
+        x, part = x.node.operands
+        if write.index == op.index:
+            return spread(b, part, node.result.shape)
+        if not any(map(_are_apart, write.index, op.index)):
+            break
+    return None
+
+
+@rule(Pat(Slice, var("joined", Pat(Concatenate, name="join")), name="op"))
+def read_from_one_part(b: Builder, joined: Value, join: Concatenate, op: Slice) -> Value | None:
+    """As in `np.array([x, y, z])[1]`."""
+    position, index = op.index[join.axis], list(op.index)
+    for part in joined.node.operands if joined.node else ():
+        length = part.shape[join.axis]
+        if not (isinstance(position, int) and isinstance(length, int)):
+            break
+        if 0 <= position < length and (part.type.count == 1 or _is_fresh(b, joined)):
+            index[join.axis] = position
+            return b.emit(Slice(tuple(index)), part)
+        position -= length
+    return None
 
 
 @rule(Pat(Slice, Pat(Iota), name="op"))

@@ -63,6 +63,11 @@ def rearrange_uniform_array(b: Builder, node: Node, x: Value) -> Value:
     return spread(b, x, node.result.shape)
 
 
+@rule(Pat(Slice, Pat(Reshape, var("x", rank=0))))
+def read_only_element(b: Builder, node: Node, x: Value) -> Value:
+    return spread(b, x, node.result.shape)
+
+
 @rule(Pat(Transpose, x, name="op"))
 def drop_identity_transpose(b: Builder, x: Value, op: Transpose) -> Value | None:
     return x if op.perm == tuple(range(x.rank)) else None

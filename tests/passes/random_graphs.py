@@ -44,7 +44,7 @@ class _Graph:
     def grow(self, steps):
         moves = [self.binary] * 4 + [self.view, self.view, self.write, self.write, self.cast]
         moves += [self.select, self.negate, self.compress, self.prefix, self.check, self.call_out]
-        moves += [self.constant, *[self.branch, self.loop] * bool(self.depth)]
+        moves += [self.constant, self.join, *[self.branch, self.loop] * bool(self.depth)]
         for _ in range(steps):
             self.values += self.chance.choice(moves)()
         return self
@@ -101,6 +101,12 @@ class _Graph:
             ops.Slice(self.index(x)),
         ]
         return [self.b.emit(self.chance.choice(options), x)]
+
+    def join(self):
+        x = self.pick(lambda x: 0 < x.rank < 3)
+        axis = self.chance.randrange(x.rank)
+        joined = self.b.emit(ops.Concatenate(axis), self.like(x.type, scalar=False), x)
+        return [self.b.emit(ops.Slice(self.index(joined)), joined)]
 
     def write(self):
         """Through a slice, a transpose or neither, as tracing does it."""

@@ -74,6 +74,21 @@ INDEXING = {
         "return %v",
     ),
     "read elsewhere": ("%0 = update %a[1, :], %v; %1 = slice %0[2, :]; return %1",),
+    "read past a write elsewhere": (
+        "%0 = update %a[1, :], %v; %1 = update %0[2, 0], %s; %2 = slice %1[1, :]; return %2",
+        "return %v",
+    ),
+    "read past a write that may overlap": (
+        "%0 = update %v[1], 0.0; %1 = update %0[k], %s; %2 = slice %1[1]; return %2",
+    ),
+    "element of joined scalars": (
+        """%0 = reshape %s : f32[1]; %1 = concatenate %v, %0, %x {axis = 0}
+           %2 = slice %1[4]; %3 = slice %1[3]; return %2, %3""",
+        "%0 = slice %v[3]; return %s, %0",
+    ),
+    "element after a part of unknown length": (
+        "%0 = concatenate %x, %v {axis = 0}; %1 = slice %0[2]; return %1",
+    ),
     "whole update": ("%0 = update %v[:], %s; return %0", "%0 = broadcast %s : f32[4]; return %0"),
     "empty update": ("%0 = update %x[0:0], %s; return %0", X),
     "own slice": ("%0 = slice %a[1, :]; %1 = update %a[1, :], %0; return %1", A),
