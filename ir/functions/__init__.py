@@ -5,12 +5,14 @@ The commonest are named here. `FUNCTIONS` holds them all, and `call_ufunc` reach
 
 # Imported for what they register, with the families that they build on.
 from ir.functions import (  # noqa: F401
+    bits,
     calculus,
     einsum,
     fourier,
     grids,
     histograms,
     norms,
+    polynomials,
     sets,
     signals,
 )

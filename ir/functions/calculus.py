@@ -1,4 +1,4 @@
-"""Differences, integrals, interpolation and polynomials of sampled functions."""
+"""Differences, integrals and interpolation of sampled functions."""
 
 from __future__ import annotations
 
@@ -6,14 +6,11 @@ from typing import Any
 
 import numpy as np
 
-from ir.functions.arguments import as_axes, as_axis, as_length, require_castable, require_rank
-from ir.functions.control import for_loop
-from ir.functions.creation import zeros, zeros_like
+from ir.functions.arguments import as_axes, as_axis, require_castable, require_rank
 from ir.functions.elementwise import (
     apply,
     apply_weakly,
     array,
-    broadcast_shapes,
     cast,
     inexact,
     lift,
@@ -23,8 +20,6 @@ from ir.functions.elementwise import (
 )
 from ir.functions.indexing import on_axis, setitem
 from ir.functions.joining import concatenate, join, piece
-from ir.functions.linalg import lstsq
-from ir.functions.matrices import vander
 from ir.functions.reductions import cumsum
 from ir.functions.registry import Unsupported, implements
 from ir.functions.scalars import as_int, dim_of, require, require_at_most, require_equal, size
@@ -34,9 +29,6 @@ from ir.ops import Gather
 from ir.ops.base import with_length
 from ir.symbolic import Like, Sym, emit
 from ir.types import BOOL, F64
-
-UNROLLED_TERMS = 32
-"""Up to so many coefficients, a polynomial is one expression, which fuses into one pass."""
 
 
 def _neighbours(x: Sym, axis: int) -> tuple[Sym, Sym]:
@@ -193,40 +185,3 @@ def interp(
     y = where(at < x0, y0 if left is None else cast(left, F64), y)
     y = where(at > x1, y1 if right is None else cast(right, F64), y)
     return where((at != at) & (size(xs.size) > 1), at, y)
-
-
-@implements("numpy.polyval")
-def polyval(p: Like, x: Like) -> Sym:
-    coefficients, at = array(p), array(x)
-    if not coefficients.ndim:
-        raise TypeError("iteration over a 0-d array")
-    y, count = zeros_like(at), coefficients.shape[0]
-    if isinstance(count, int) and count <= UNROLLED_TERMS:
-        for coefficient in coefficients:
-            y = y * at + coefficient
-        return y
-    y = zeros(broadcast_shapes(at.shape, coefficients.shape[1:]), result_type(at, coefficients))
-    return for_loop(0, count, lambda i, y: [y * at + coefficients[i]], y)[0]
-
-
-@implements("numpy.polyfit")
-def polyfit(
-    x: Like,
-    y: Like,
-    deg: Like,
-    rcond: Like = None,
-    full: Like = False,
-    w: Like = None,
-    cov: Like = False,
-) -> Sym:
-    if full or cov or w is not None:
-        raise Unsupported("full=, w= or cov=")
-    xs, ys = inexact(x), inexact(y)
-    if xs.ndim != 1 or ys.ndim not in (1, 2):
-        raise TypeError("expected a vector for x, and a vector or a matrix for y")
-    require_at_most(1, xs.size, "TypeError", "expected non-empty vector for x")
-    require_equal(xs.size, ys.shape[0], "TypeError", "expected x and y to have same length")
-    powers = vander(xs, as_length(deg, "expected deg >= 0") + 1)
-    scale = apply("sqrt", (powers * powers).sum(0))  # Equal columns condition the problem.
-    rcond = size(xs.size) * np.finfo(xs.dtype).eps if rcond is None else rcond
-    return array(lstsq(powers / scale, ys, rcond)[0] / along(scale, 0, ys.ndim))

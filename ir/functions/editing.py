@@ -18,7 +18,7 @@ from ir.functions.joining import join, piece
 from ir.functions.positions import iota, position, true_positions
 from ir.functions.reductions import cumsum
 from ir.functions.registry import Unsupported, implements
-from ir.functions.scalars import as_dim, dim_of, if_negative, require, size
+from ir.functions.scalars import as_dim, dim_of, if_negative, positive_part, require, size
 from ir.functions.selection import as_indices, cycled
 from ir.functions.shapes import fitted, flat_or_axis, moveaxis, ravel, reshaped
 from ir.functions.sorting import argsort, searchsorted, sort
@@ -129,3 +129,14 @@ def insert(arr: Like, obj: Like, values: Like, axis: Like = None) -> Sym:
     result = zeros(with_length(x.shape, axis, n + picks.size), x.dtype)
     result = setitem(result, on_axis(axis, old_places), x)
     return setitem(result, on_axis(axis, new_places), values)
+
+
+@implements("numpy.trim_zeros", gives="view")
+def trim_zeros(filt: Like, trim: str = "fb", axis: Like = None) -> Sym:
+    x, ends = array(filt), trim.lower()
+    if x.ndim != 1 or isinstance(filt, list | tuple) or ends not in ("f", "b", "fb", "bf"):
+        raise Unsupported("anything but a vector")
+    positions, used = iota(x.size), x != 0
+    start = as_dim(where(used, positions, x.size).min(initial=x.size)) if "f" in ends else 0
+    stop = as_dim(where(used, positions + 1, 0).max(initial=0)) if "b" in ends else x.size
+    return piece(x, 0, start, positive_part(stop - start))

@@ -10,7 +10,7 @@ from numpy.typing import DTypeLike
 
 from ir.bounds import at_most
 from ir.builder import Builder
-from ir.dims import Dim, Poly, Shape, is_static
+from ir.dims import Dim, Poly, Shape, bare_size, is_static
 from ir.functions import nesting, scalars
 from ir.ops import UFUNCS, Broadcast, Cast, Elementwise, Reshape, Select, constant_of
 from ir.symbolic import Like, Sym, emit, emit_all
@@ -103,7 +103,14 @@ def _joint_length(a: Dim, b: Dim, shapes: Sequence[Shape], error: str) -> Dim:
     scalars.require((m == n) | (m == 1) | (n == 1), error, message, *details)
     if is_static([a]) or is_static([b]):
         return a if is_static([a]) else b
-    return a if at_most(2, a) else b if at_most(2, b) else where(m == 1, n, m).value.dim
+    return a if _prevails(a, b) else b if _prevails(b, a) else where(m == 1, n, m).value.dim
+
+
+def _prevails(a: Dim, b: Dim) -> bool:
+    """Whether `a` is 1 only where `b` is too, as the length of `x` is beside `table[:len(x)]`."""
+    size = bare_size(b)
+    cases = size.bounds.cases if size and size.bounds.cases else (b,)
+    return at_most(2, a) or (at_most(b, a) and all(n == a or at_most(1, n) for n in cases))
 
 
 def stretch(x: Sym, shape: Shape) -> Sym:

@@ -12,7 +12,7 @@ from ir.functions.arguments import as_axes, as_axis, as_items, as_length
 from ir.functions.editing import roll
 from ir.functions.elementwise import apply, apply_weakly, array, cast, inexact, where
 from ir.functions.joining import piece
-from ir.functions.padding import with_border
+from ir.functions.padding import resized
 from ir.functions.positions import iota
 from ir.functions.registry import Unsupported, implements
 from ir.functions.scalars import as_dim, as_int, dim_of, require, require_at_most, size
@@ -31,13 +31,6 @@ def _half(n: Dim) -> Dim:
     return dim_of("floor_divide", n, 2)
 
 
-def _resized(x: Sym, n: Dim) -> Sym:
-    """The last axis cut short, or filled up with zeros."""
-    kept = dim_of("minimum", n, x.shape[-1])
-    widths: list[tuple[Dim, Dim]] = [*[(0, 0)] * (x.ndim - 1), (0, n - kept)]
-    return with_border(piece(x, x.ndim - 1, 0, kept), widths, cast(0, x.dtype))
-
-
 def _transform(kind: Kind, a: Like, n: Like, axis: Like, norm: str | None) -> Sym:
     x = moveaxis(inexact(a), axis, -1)
     if norm not in _DIVISIONS:
@@ -48,7 +41,7 @@ def _transform(kind: Kind, a: Like, n: Like, axis: Like, norm: str | None) -> Sy
     points = points if n is None else as_dim(n)
     require_at_most(1, points, "ValueError", "Invalid number of FFT data points ({})", points)
     operand = cast(x, np.promote_types(x.dtype, F32 if kind == "rfft" else np.complex64))
-    operand = _resized(operand, _half(points) + 1 if kind == "irfft" else points)
+    operand = resized(operand, _half(points) + 1 if kind == "irfft" else points)
     y = emit(Fft(kind, _half(points) + 1 if kind == "rfft" else points), operand)
     if divisions := _DIVISIONS[norm]:
         scale = size(points) if divisions == 2 else apply_weakly("sqrt", points)
@@ -138,7 +131,7 @@ def dct(x: Like, type: Like = 2, n: Like = None, axis: Like = -1, norm: str | No
     if as_int(type, "a type") != 2 or norm not in (None, "ortho") or values.dtype.char not in "fd":
         raise Unsupported("anything but the second type on real numbers, plain or orthonormal")
     points = values.shape[-1] if n is None else as_length(n)
-    spectrum = _transform("rfft", _resized(values, points), 2 * points, -1, None)
+    spectrum = _transform("rfft", resized(values, points), 2 * points, -1, None)
     spectrum, k = piece(spectrum, values.ndim - 1, 0, points), iota(points)
     angle = np.pi * k / size(2 * points)
     gain = apply("sqrt", where(k == 0, 1, 2) / points) if norm else 2

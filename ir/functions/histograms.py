@@ -16,7 +16,6 @@ from ir.functions.elementwise import (
     array,
     cast,
     lift,
-    promoted,
     result_type,
     where,
 )
@@ -90,7 +89,7 @@ def _samples(a: Like) -> Sym:
     return cast(x, np.uint8) if x.dtype == BOOL else x
 
 
-@implements("numpy.histogram_bin_edges")
+@implements("numpy.histogram_bin_edges", gives="view")
 def histogram_bin_edges(a: Like, bins: Like = 10, range: Like = None, weights: Like = None) -> Sym:
     x = _samples(a)
     edges = _edges(x, bins, range)
@@ -107,11 +106,6 @@ def _binned(columns: Sequence[Sym], edges: Sequence[Sym], weights: Sym, density:
     """Values outside the edges fall into a further bin at each end, which is cut off."""
     # The last bin holds its right edge too.
     places = [searchsorted(e, x, "right") - (x == e[-1]) for x, e in zip(columns, edges)]
-    for place in places:
-        require_equal(
-            place.size, places[0].size, "ValueError", "x and y must have the same length."
-        )
-    places = [reshaped(place, places[0].shape) for place in places]
     counts = _tally(tuple(e.size + 1 for e in edges), weights, *places)
     for axis, e in enumerate(edges):
         counts = piece(counts, axis, 1, e[1:].size)
@@ -121,7 +115,7 @@ def _binned(columns: Sequence[Sym], edges: Sequence[Sym], weights: Sym, density:
     return array(counts / total) if density else counts
 
 
-@implements("numpy.histogram")
+@implements("numpy.histogram", gives="view")
 def histogram(
     a: Like, bins: Like = 10, range: Like = None, density: Like = None, weights: Like = None
 ) -> tuple[Sym, Sym]:
@@ -133,20 +127,26 @@ def histogram(
     ), edges
 
 
-@implements("numpy.histogram2d", row_major=False)
-def histogram2d(
-    x: Like,
-    y: Like,
-    bins: Like = 10,
-    range: Like = None,
-    density: Like = None,
-    weights: Like = None,
-) -> tuple[Sym, ...]:
-    columns = list(map(_samples, promoted(x, y)))
-    is_pair = len(as_items(bins)) == 2
-    edges = list(
-        map(
-            _edges, columns, bins if is_pair else [bins] * 2, [None] * 2 if range is None else range
-        )
+@implements("numpy.histogramdd", gives="view", row_major=False)
+def histogramdd(
+    sample: Like, bins: Like = 10, range: Like = None, density: Like = None, weights: Like = None
+) -> tuple[Sym, list[Sym]]:
+    points = array(sample, ndmin=2).T if array(sample).ndim == 1 else array(sample)
+    # A sequence holds the coordinates on each axis, and an array a point in each row.
+    by_axis = isinstance(sample, list | tuple) and is_sequence(sample[0])
+    columns = list(map(_samples, points if by_axis else points.T))
+    each = zip(
+        columns,
+        as_items(bins) if is_sequence(bins) else [bins] * len(columns),
+        [None] * len(columns) if range is None else range,
+        strict=True,
     )
-    return _binned(columns, edges, cast(1 if weights is None else weights, F64), density), *edges
+    edges = [_edges(*axis) for axis in each]
+    return _binned(columns, edges, cast(1 if weights is None else weights, F64), density), edges
+
+
+@implements("numpy.histogram2d", gives="view", row_major=False)
+def histogram2d(x: Like, y: Like, bins: Like = 10, *args: Like, **kwargs: Like) -> tuple[Sym, ...]:
+    is_pair = len(as_items(bins)) == 2
+    counts, edges = histogramdd([x, y], bins if is_pair else [bins] * 2, *args, **kwargs)
+    return counts, *edges

@@ -1,4 +1,4 @@
-"""`np.linalg`, and the functions of `scipy.linalg` that mean the same. Norms have their own file."""
+"""`np.linalg`, and the functions of `scipy.linalg` that mean the same."""
 
 from __future__ import annotations
 
@@ -20,7 +20,7 @@ from ir.functions.elementwise import (
     where,
 )
 from ir.functions.joining import piece
-from ir.functions.matrices import eye
+from ir.functions.matrices import eye, tri
 from ir.functions.products import dot, matched
 from ir.functions.registry import Unsupported, implements
 from ir.functions.scalars import as_dim, as_int, dim_of, require, require_equal, size
@@ -295,8 +295,25 @@ def _scipy_det(a: Like, overwrite_a: Like = False, check_finite: Like = True) ->
 
 
 @implements("scipy.linalg.solve", row_major=False)
-def _scipy_solve(a: Like, b: Like, *, check_finite: Like = True, **options: Any) -> Sym:
-    return solve(_for_scipy(a, check_finite, options), _for_scipy(b, check_finite, {}, False))
+def _scipy_solve(
+    a: Like,
+    b: Like,
+    lower: Like = False,
+    *,
+    check_finite: Like = True,
+    assume_a: str | None = None,
+    **options: Any,
+) -> Sym:
+    x, y = _for_scipy(a, check_finite, options), _for_scipy(b, check_finite, {}, False)
+    if assume_a in ("pos", "sym", "her"):
+        # Only one triangle is read.
+        mirrored = x.mT if assume_a == "sym" else _adjoint(x)
+        x = where(tri(x.shape[0], dtype=bool), *((x, mirrored) if lower else (mirrored, x)))
+    elif assume_a not in (None, "gen", "general"):
+        raise Unsupported(f"assume_a={assume_a!r}")
+    if assume_a == "pos":
+        cholesky(x)  # For its check.
+    return solve(x, y)
 
 
 @implements("scipy.linalg.cholesky", row_major=False)

@@ -103,12 +103,8 @@ def clip(
     x = array(a)
     low = _within(min if a_min is None else a_min, x, "maximum")
     high = _within(max if a_max is None else a_max, x, "minimum")
-    if low is None and high is None:
-        name, limits = "positive", []
-    elif low is None or high is None:
-        name, limits = ("minimum", [high]) if low is None else ("maximum", [low])
-    else:
-        name, limits = "clip", [low, high]
+    limits = [limit for limit in (low, high) if limit is not None]
+    name = ("positive", "minimum" if low is None else "maximum", "clip")[len(limits)]
     result: Sym = call_ufunc(name, "__call__", x, *limits, **options)
     return result
 

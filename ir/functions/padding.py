@@ -1,4 +1,4 @@
-"""`np.pad`."""
+"""Arrays with a border."""
 
 from __future__ import annotations
 
@@ -64,6 +64,13 @@ def _padded(a: Like, pad_width: Like, mode: Any, options: dict[str, Like]) -> Sy
 
 def with_border(x: Sym, widths: list[tuple[Dim, Dim]], fill: Sym) -> Sym:
     return x if all(width == (0, 0) for width in widths) else emit(Pad(*zip(*widths)), x, fill)
+
+
+def resized(x: Sym, n: Dim) -> Sym:
+    """The last axis cut short, or filled up with zeros."""
+    kept = dim_of("minimum", n, x.shape[-1])
+    widths: list[tuple[Dim, Dim]] = [*[(0, 0)] * (x.ndim - 1), (0, n - kept)]
+    return with_border(piece(x, x.ndim - 1, 0, kept), widths, cast(0, x.dtype))
 
 
 def _between(x: Sym, axis: int, width: tuple[Dim, Dim], fills: list[Sym]) -> Sym:

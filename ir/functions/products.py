@@ -130,7 +130,8 @@ def cross(
     x, y = (moveaxis(z, i, -1) for z, i in zip(promoted(a, b), (axisa, axisb)))
     lengths = [as_int(z.shape[-1], "the length of the vectors") for z in (x, y)]
     if lengths != [3, 3]:
-        np.cross(*map(np.ones, lengths))  # Vectors in the plane: only some versions take them.
+        # Only some of NumPy's versions take vectors in the plane.
+        np.cross(np.ones(lengths[0]), np.ones(lengths[1]))
         if lengths != [2, 2]:
             raise Unsupported("vectors of two lengths")
         return array(_minor(x, y, 0, 1))

@@ -5,19 +5,21 @@ from __future__ import annotations
 from collections.abc import Iterable, Sequence
 
 from ir.bounds import at_most
-from ir.dims import Shape, exact_quotient, product
+from ir.dims import Dim, Shape, exact_quotient, product
 from ir.functions.arguments import as_axes, as_axis, as_dims, as_items, as_length, as_shape, shown
 from ir.functions.elementwise import array, broadcast_shapes, stretch
 from ir.functions.registry import Unsupported, implements
 from ir.functions.scalars import (
     as_int,
     dim_of,
+    if_negative,
     require,
     require_at_most,
     require_equal,
     size,
 )
 from ir.ops import Reshape, Transpose, Window
+from ir.ops.base import with_length
 from ir.symbolic import Like, Sym, emit
 
 
@@ -71,16 +73,31 @@ def _completed(shape: Shape, x: Sym) -> Shape:
         return shape
     error = ("ValueError", f"cannot reshape array of size {{}} into shape {shown(shape)}")
     details = (x.size, *shape)
-    negative = "a length that is computed at run time is negative: write -1 as a literal"
-    shape = tuple(1 if m else as_length(n, negative) for n, m in zip(shape, missing))
-    if any(missing):
-        given = product(shape)
-        require_at_most(1, given, *error, *details)
-        rest = exact_quotient(x.size, given)
-        rest = dim_of("floor_divide", x.size, given) if rest is None else rest
-        shape = tuple(rest if m else n for n, m in zip(shape, missing))
-    require_equal(product(shape), x.size, *error, *details)
-    return shape
+    if not any(missing):
+        shape = tuple(_unless_negative(shape, axis, x.size) for axis in range(len(shape)))
+        require_equal(product(shape), x.size, *error, *details)
+        return shape
+    twice = "can only specify one unknown dimension"
+    shape = tuple(1 if m else as_length(n, twice) for n, m in zip(shape, missing))
+    require_at_most(1, product(shape), *error, *details)
+    # Lengths that divide the size are cancelled, so that the rest does not depend on them.
+    count, divisor = x.size, product(())
+    for n in shape:
+        quotient = exact_quotient(count, n)
+        count, divisor = (count, divisor * n) if quotient is None else (quotient, divisor)
+    rest = dim_of("floor_divide", count, divisor)
+    require_equal(rest * divisor, count, *error, *details)
+    return tuple(rest if m else n for n, m in zip(shape, missing))
+
+
+def _unless_negative(shape: Shape, axis: int, count: Dim) -> Dim:
+    """A length may also turn out to be -1 when the program runs."""
+    if at_most(0, shape[axis]):
+        return shape[axis]
+    length, others = shape[axis], product(with_length(shape, axis))
+    message = "a length of {} cannot be worked out from the others"
+    require((size(length) >= 0) | (size(others) > 0), "ValueError", message, length)
+    return if_negative(length, dim_of("floor_divide", count, dim_of("maximum", others, 1)), length)
 
 
 @implements("numpy.ndarray.reshape", gives="view")
@@ -187,12 +204,12 @@ def atleast_3d(*arys: Like) -> Like:
 def fitted(x: Sym, shape: Shape) -> Sym:
     """`x` broadcast to `shape`, with a check that it fits."""
     message = f"could not broadcast input array from shape {shown(x.shape)} into shape "
-    error = ("ValueError", message + shown(shape), *x.shape, *shape)
+    error, details = ("ValueError", message + shown(shape)), x.shape + shape
     if x.ndim > len(shape):
-        require(False, *error)
+        require(False, *error, *details)
     for old, new in zip(reversed(x.shape), reversed(shape)):
         if old not in (1, new):
-            require((size(old) == size(new)) | (size(old) == 1), *error)
+            require((size(old) == size(new)) | (size(old) == 1), *error, *details)
     return stretch(x, shape)
 
 

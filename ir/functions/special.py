@@ -7,7 +7,7 @@ from collections.abc import Callable
 
 import numpy as np
 
-from ir.functions.elementwise import apply, array, cast, inexact, lift, result_type, where
+from ir.functions.elementwise import apply, array, cast, result_type, where
 from ir.functions.reductions import reduced_axes
 from ir.functions.registry import Unsupported, implements
 from ir.functions.shapes import squeeze
@@ -103,14 +103,20 @@ def log_softmax(x: Like, axis: Like = None) -> Sym:
 def logsumexp(
     a: Like, axis: Like = None, b: Like = None, keepdims: Like = False, return_sign: Like = False
 ) -> Sym:
-    if return_sign or b is not None or lift(a).dtype.kind == "c":
-        raise Unsupported("weights, signs or complex numbers")
-    x = array(inexact(a), ndmin=1)
+    if return_sign or result_type(a, 0 if b is None else b).kind == "c":
+        raise Unsupported("signs or complex numbers")
+    dtype = result_type(a, 1.0, 0 if b is None else b)
+    x, weights = array(a, dtype, 1), cast(1 if b is None else b, dtype)
+    x = x if b is None else where(weights == 0, -np.inf, x)
     peak = x.max(axis, keepdims=True, initial=-np.inf)
     # The largest terms are counted apart, so that log1p keeps the digits of the others.
     is_peak = x == peak
-    ties = is_peak.sum(axis, x.dtype, keepdims=True)
-    rest = where(is_peak, 0, apply("exp", x - peak)).sum(axis, keepdims=True)
-    total = apply("log1p", rest / ties) + apply("log", ties) + peak
+    ties = where(is_peak, weights, 0).sum(axis, keepdims=True)
+    terms = apply("exp", x - peak) if b is None else weights * apply("exp", x - peak)
+    rest = where(is_peak, 0, terms).sum(axis, keepdims=True)
+    logarithm = apply("log1p", rest / ties) + apply("log", ties)
+    if b is not None:
+        logarithm = where(ties > 0, logarithm, apply("log", ties + rest))
+    total = logarithm + peak
     total = where(apply("isfinite", peak), total, peak)
     return total if keepdims else squeeze(total, reduced_axes(axis, x.ndim))

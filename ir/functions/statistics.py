@@ -16,7 +16,7 @@ from ir.functions.joining import concatenate
 from ir.functions.matrices import diagonal
 from ir.functions.numeric import clip
 from ir.functions.reductions import count_along, divided
-from ir.functions.registry import Unsupported, implements
+from ir.functions.registry import implements
 from ir.functions.scalars import require, require_equal, size
 from ir.functions.shapes import permuted, reshaped, squeeze
 from ir.symbolic import Like, Sym
@@ -176,12 +176,14 @@ def cov(
     dtype: DTypeLike | None = None,
 ) -> Sym:
     x = _variables(m, y, rowvar, dtype)
-    if fweights is not None:
-        raise Unsupported("fweights=")
     lost = (0 if bias else 1) if ddof is None else ddof
-    w = None if aweights is None else _sample_weights(aweights, x)
+    repeats, trust = (None if w is None else _sample_weights(w, x) for w in (fweights, aweights))
+    if repeats is not None:
+        require((repeats == apply("rint", repeats)).all(), "TypeError", "fweights must be integer")
+    w = trust if repeats is None else repeats if trust is None else repeats * trust
     centred = cast(x - average(x, 1, w, keepdims=True), x.dtype)
-    freedom = size(x.shape[1]) - lost if w is None else w.sum() - lost * (w * w).sum() / w.sum()
+    count = size(x.shape[1]) if w is None else w.sum()
+    freedom = count - (lost if trust is None else lost * (trust * w).sum() / count)
     products = centred @ (centred if w is None else centred * w).T.conj()
     return squeeze(cast(products * (1 / apply("maximum", freedom, 0)), products.dtype))
 

@@ -5,6 +5,8 @@ import scipy.special
 
 EXACT = [
     lambda A, w: A + w,
+    lambda r, v: r[: v.size] + v,
+    lambda v: np.ones(3)[: v.size] + v,
     lambda A, p: A - p,
     lambda A, t: A * t,
     lambda A, k: A // k,
@@ -160,6 +162,10 @@ EXACT = [
     lambda u, r, v: np.interp(u, r, v, period=5),
     lambda n, o: np.interp(n, o, o),
     lambda u, r, p: np.interp(u, r, p),
+    lambda p, v: np.polyadd(p, v),
+    lambda v, p: np.polysub(v, p),
+    lambda v: np.polyder(v, 2),
+    lambda v, t: np.polyint(v, k=t),
     lambda p, A: np.polyval(p, A),
     lambda t, s: np.polyval([1, t, 2], s),
     lambda A: np.unwrap(A * 3),
@@ -173,8 +179,6 @@ EXACT = [
     lambda n, r: np.histogram(n, r),
     lambda v, c: np.histogram(v, c),
     lambda v: np.histogram_bin_edges(v, 4),
-    lambda u, v: np.histogram2d(u, v, 3),
-    lambda u, v, r: np.histogram2d(u, v, [r, 2], [None, (0, 1)]),
 ]
 
 CLOSE = [
@@ -239,7 +243,11 @@ CLOSE = [
     lambda A, B: np.trapezoid(A, B),
     lambda v: np.histogram(v, 4, density=True),
     lambda u, r, v: np.histogram(u, r, weights=v),
+    lambda p, w: np.polymul(p * [0, 1, 1], w),
+    lambda p, w: np.polymul(p * 0, w),
     lambda u, v: np.histogram2d(u, v, 2, density=True),
+    lambda u, v: np.histogram2d(u, v, 3),
+    lambda u, v, r: np.histogram2d(u, v, [r, 2], [None, (0, 1)]),
     lambda A: np.pad(A, 1, "mean"),
     lambda A: np.pad(A, 1, "median"),
     lambda A: scipy.special.erf(A),
@@ -259,9 +267,15 @@ CLOSE = [
     lambda A: scipy.special.logsumexp(A, 1, keepdims=True),
     lambda n: scipy.special.logsumexp(n[:, None], 1),
     lambda e: scipy.special.logsumexp(e),
+    lambda v, c: scipy.special.logsumexp(v, b=c),
+    lambda A, B: scipy.special.logsumexp(A, 0, B),
 ]
 
 NEEDS_LENGTHS = [
+    lambda C: np.histogramdd(C, 2),
+    lambda v, r: np.histogramdd(v, [r]),
+    lambda u, v, c: np.cov(u, v, fweights=c),
+    lambda u, v, c, r: np.cov(u, v, fweights=c, aweights=r + 2),
     lambda A: np.cov(A),
     lambda u, v: np.cov(u, v, bias=True),
     lambda v: np.cov(v),

@@ -127,6 +127,12 @@ def test_shifted_slices_have_one_length():
         assert x[::-1].shape == x[:].shape == x.shape
 
 
+def test_a_table_cut_to_a_length_broadcasts_to_that_length():
+    with Builder():
+        x = placeholder(np.zeros(5), own_size)
+        assert (fn.zeros(512)[: x.size] + x).shape == x.shape
+
+
 def test_loop_bounds_remove_clamps_and_checks():
     def body(a):
         n = a.shape[0]

@@ -1,4 +1,4 @@
-"""The plain form of a call emits few nodes, since people read the IR and the source made from it."""
+"""The plain form of a call emits few nodes, since people read the IR."""
 
 import numpy as np
 import pytest

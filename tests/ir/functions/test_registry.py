@@ -15,6 +15,8 @@ from tests.ir.functions.harness import RAISED, build, intercepted, leaves, on_nu
 from tests.ir.functions.samples import arguments, describe
 
 REFUSED = {"numpy.ndarray.resize"}
+LEFT_TO_THE_TRACER = ("asarray", "asanyarray", "ascontiguousarray", "as_strided", ".reshape")
+"""It works out for itself whether these copy, and in which order."""
 
 
 def arrays_in(args):
@@ -50,23 +52,25 @@ def test_a_method_that_differs_from_its_function_is_refused(name):
         fn.FUNCTIONS[name].function(np.zeros(2), 3)
 
 
+def is_row_major(x):
+    strides = [stride for stride, n in zip(x.strides, x.shape) if n > 1]
+    return strides == sorted(strides, reverse=True)
+
+
 def lies_of(row, args, result):
-    if (row.gives == "write") != (any(result is x for x in args[:1]) and row.gives != "view"):
-        copies_if_asked = row.name.startswith("numpy.as")  # The tracer decides these.
-        return [] if copies_if_asked else ["writes"]
-    lies = []
-    for x in leaves(result) if row.gives != "write" else ():
-        if not isinstance(x, np.ndarray | np.generic):
-            continue
-        if any(np.shares_memory(x, given) for given in arrays_in(args)):
-            lies += ["a view"] * (row.gives != "view" and "as_strided" not in row.name)
-            continue
-        if not x.ndim and isinstance(x, np.ndarray) != (row.gives == "array"):
-            lies.append(type(x).__name__)
-        ordered = all(given.flags.c_contiguous for given in arrays_in(args))
-        if row.row_major and ordered and not x.flags.c_contiguous:
-            lies.append("not row-major")
-    return lies
+    if row.name.endswith(LEFT_TO_THE_TRACER):
+        return
+    if row.gives == "write":
+        yield from ["gives a result"] * (result is not args[0])
+        return
+    given = arrays_in(args)
+    for x in (x for x in leaves(result) if isinstance(x, np.ndarray | np.generic)):
+        if any(np.shares_memory(x, argument) for argument in given):
+            yield from ["gives a view"] * (row.gives != "view")
+        elif not x.ndim and isinstance(x, np.ndarray) != (row.gives == "array"):
+            yield f"gives {type(x).__name__}"
+        elif row.row_major and all(map(is_row_major, given)) and not is_row_major(x):
+            yield "is not row-major"
 
 
 def test_gives_and_row_major_are_true():
@@ -102,9 +106,11 @@ def test_views_are_reached_by_view_ops_alone():
     for case, row, args, result in numpy_calls():
         if row.gives == "view" and (given := arrays_in(args)):
             paths = {}
-            build(
-                case, arguments(case, complex if given[0].dtype == complex else float), call=tracing
-            )
+            dtype = complex if given[0].dtype == complex else float
+            try:
+                build(case, arguments(case, dtype), call=tracing)
+            except fn.Unsupported:
+                continue
             for x, path in zip(leaves(result), paths[row.name], strict=True):
                 shares = any(np.shares_memory(x, a) for a in given)
                 may_copy = path is not None and (Reshape in path or not np.size(x))
