@@ -25,7 +25,7 @@ def branch(writer: Writer, op: If, node: Node) -> None:
     for header, arm in zip(headers, op.regions):
         with writer.indented() as block:
             writer.nodes(arm)
-            _move(writer, arm, variables, arm.results)
+            block.append(_moves(writer, arm, variables, arm.results))
         clauses.append(Clause(*header, block))
     writer.block.append(Compound(tuple(clauses)))
     _join(writer, node.results, variables, node.sizes)
@@ -39,7 +39,7 @@ def loop(writer: Writer, op: Loop, node: Node) -> None:
     flag = code(variables[0]) if op.stoppable else TRUE
     # A flag that starts true is first worth testing at the end of a step.
     tests_last = op.stoppable and terms[node.operands[0]] == TRUE
-    _move(writer, node, variables, node.operands)
+    _enter(writer, op, node, variables)
     if isinstance(op, For):
         counter, header = _counter(writer, op), ("for", _range(terms, op))
     else:
@@ -50,11 +50,21 @@ def loop(writer: Writer, op: Loop, node: Node) -> None:
         _join(writer, op.carried, variables, op.body.sizes)
         terms.exprs.update(dict.fromkeys(op.carried[: op.stoppable], TRUE))
         writer.nodes(op.body)
-        _move(writer, op.body, variables, op.body.results)
+        block.append(_moves(writer, op.body, variables, op.body.results))
         if tests_last:
             block.append(break_unless(flag))
     writer.block.append(Compound((Clause(*header, block),), counter))
     _join(writer, node.results, variables, node.sizes)
+
+
+def _enter(writer: Writer, op: Loop, node: Node, variables: Sequence[Variable]) -> None:
+    """The first test comes last and reads the loop's own variables, so it may match the others."""
+    moves = _moves(writer, node, variables, node.operands)
+    writer.block.append(moves)
+    if op.stoppable:
+        given = (writer.terms[x].variable for x in node.operands[1:])
+        copies = {source: copy for source, copy in zip(given, variables[1:]) if source}
+        writer.block.append(Moves({variables[0]: moves.sources.pop(variables[0]).renamed(copies)}))
 
 
 def _counter(writer: Writer, op: For) -> Variable:
@@ -69,11 +79,11 @@ def _range(terms: Terms, op: For) -> Expr:
     return call("range", *map(terms.dim, [op.stop] if bounds == [0, op.stop] else bounds))
 
 
-def _move(
+def _moves(
     writer: Writer, site: Node | Region, targets: Sequence[Variable], values: Sequence[Value]
-) -> None:
+) -> Moves:
     sources = [writer.passed(site, position, value) for position, value in enumerate(values)]
-    writer.block.append(Moves(dict(zip(targets, sources))))
+    return Moves(dict(zip(targets, sources)))
 
 
 def _join(

@@ -47,8 +47,10 @@ def _span(start: Any, length: Any, step: Any) -> slice:
     return slice(start, stop if stop >= 0 else None, step) if length else slice(0)
 
 
-def _argument(value: Any, name: str, dtype: Any, shape: Any) -> Any:
+def _argument(value: Any, name: str, dtype: Any, shape: Any, written: bool = False) -> Any:
     """An argument as an array of the type that this code was made for. `None` is any length."""
+    if written and not isinstance(value, np.ndarray):
+        raise TypeError(f"{name} is written, so it must be an array")
     array = np.asarray(value)
     # Python's numbers take the dtype where NumPy would give it to them.
     if not hasattr(value, "dtype") and np.result_type(array.dtype.type(0).item(), dtype) == dtype:

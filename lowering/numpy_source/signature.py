@@ -68,16 +68,17 @@ def _bind_parameters(writer: Writer, interface: Interface, roots: Roots) -> list
     def is_known(dim: Dim) -> bool:
         return all(size in terms.exprs for size in sizes_in(dim))
 
-    def checked(array: Expr, param: Value, path: Path) -> Expr:
+    def checked(array: Expr, param: Value, path: Path, is_written: bool = False) -> Expr:
         shape = as_tuple(terms.dim(n) if is_known(n) else "None" for n in param.shape)
         check = writer.host.helper(helpers._argument)
-        return call(check, array, quoted(path_name(path)), dtype_name(param.dtype), shape)
+        name, dtype = quoted(path_name(path)), dtype_name(param.dtype)
+        return call(check, array, name, dtype, shape, written="True" if is_written else None)
 
     for index, (param, path) in enumerate(zip(function.params, interface.paths)):
         if index in interface.state:
             array = writer.host.array(interface.state[index], path_name(path))
         else:
-            array = checked(_found(roots, path), param, path)
+            array = checked(_found(roots, path), param, path, index in written)
         is_root = index not in interface.state and not path[1:]
         variable = roots[path[0]] if is_root else Variable(_hint(path))
         arrays.append(code(variable))

@@ -7,7 +7,15 @@ from collections import Counter
 from collections.abc import Iterator, Sequence
 
 from lowering.numpy_source.syntax.expressions import FALSE, TRUE, Expr, Variable, code, negated
-from lowering.numpy_source.syntax.statements import Block, Clause, Compound, Simple, Statement, when
+from lowering.numpy_source.syntax.statements import (
+    Block,
+    Clause,
+    Compound,
+    Simple,
+    Statement,
+    when,
+    without_unread,
+)
 
 BREAK = Simple(code("break"))
 
@@ -19,7 +27,8 @@ def break_unless(flag: Expr) -> Compound:
 def straighten(block: Block) -> Block:
     """For a block without `Moves`."""
     reads = Counter(_reads(block))
-    return _tidied(_without_flags(block, {v for v, count in reads.items() if count == 1}))
+    block = _tidied(_without_flags(block, {v for v, count in reads.items() if count == 1}))
+    return without_unread(block, set(_reads(block)))
 
 
 def _reads(block: Block) -> Iterator[Variable]:
