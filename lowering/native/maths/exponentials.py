@@ -49,7 +49,7 @@ def exp2(x: Vector) -> Vector:
 
 
 def exp_of_sum(high: Vector, low: Vector) -> Vector:
-    """Exact where the true value is a float. `low` is tiny, or anything if `high` is out of range."""
+    """Exact where the true value is a float. `low` is tiny, unless `high` is out of range."""
     limited = _in_range(high)
     head, tail, exponent = _precise_exp(limited, where(limited.equals(high), low, 0))
     return _scaled(head + tail, exponent)
@@ -81,13 +81,13 @@ def tanh(x: Vector) -> Vector:
 
 
 def erf(x: Vector) -> Vector:
-    """`-expm1(log(erfc(a)))`: one formula for the whole range, as that logarithm is nearly a parabola."""
+    """`-expm1(log(erfc(a)))` serves the whole range, as that logarithm is nearly a parabola."""
     a = at_most(abs(x), 4 if x.format is SINGLE else 6)
     return copysign(_modest_expm1(fma(a, polynomial("erf", a), -a)), x)
 
 
 def erfc(x: Vector) -> Vector:
-    """`exp(-a**2) (1 + P) / (1 + 2 a)`, whose `P` is small enough for its errors to be small too."""
+    """`exp(-a**2) (1 + P) / (1 + 2 a)`, whose `P` is small, and so are its errors."""
     a = at_most(abs(x), 10.5 if x.format is SINGLE else 27.5)
     head, tail, exponent = _precise_exp(*exact_product(a, -a))
     t = a / (a + ERFC_CENTRE)

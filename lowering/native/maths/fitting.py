@@ -46,19 +46,43 @@ def log_ratio(z: Any) -> Any:
 LOG_RANGE = (0.0295, 0.0295)
 ERFC_RANGE = (10.5 / (10.5 + ERFC_CENTRE) - 0.5, 27.5 / (27.5 + ERFC_CENTRE) - 0.5)
 FITS = {
-    "exp": Fit(lambda r: (mp.expm1(r) - r) / r**2, lambda r: r * r / mp.expm1(r), -0.347, (0.347, 0.347), (5, 10)),
-    "erf": Fit(lambda a: mp.log(mp.erfc(a)) / a + 1, lambda a: a * mp.erfc(a) / mp.erf(a), 0, (4, 6), (8, 24)),
+    "exp": Fit(
+        lambda r: (mp.expm1(r) - r) / r**2,
+        lambda r: r * r / mp.expm1(r),
+        -0.347,
+        (0.347, 0.347),
+        (5, 10),
+    ),
+    "erf": Fit(
+        lambda a: mp.log(mp.erfc(a)) / a + 1,
+        lambda a: a * mp.erfc(a) / mp.erf(a),
+        0,
+        (4, 6),
+        (8, 24),
+    ),
     "erfc": Fit(erfc_excess, lambda t: t + 0.5, -0.5, ERFC_RANGE, (9, 22)),
     "log": Fit(lambda z: (log_ratio(z) - 2) / z, lambda z: z / 2, 0, LOG_RANGE, (3, 7)),
-    "log tail": Fit(lambda z: ((log_ratio(z) - 2) / z - mp.mpf(2) / 3) / z, lambda z: z * z / 2, 0, LOG_RANGE, (0, 8)),
+    "log tail": Fit(
+        lambda z: ((log_ratio(z) - 2) / z - mp.mpf(2) / 3) / z,
+        lambda z: z * z / 2,
+        0,
+        LOG_RANGE,
+        (0, 8),
+    ),
     "rough log2": Fit(lambda z: log_ratio(z) / mp.ln2, lambda z: mp.ln2 / 2, 0, LOG_RANGE, (0, 5)),
     "rough exp2": Fit(lambda r: (2**r - 1) / r, lambda r: r / 2**r, -0.5, (0.5, 0.5), (0, 6)),
-    "cos": Fit(lambda z: (mp.cos(mp.sqrt(z)) - 1) / z, lambda z: z / mp.cos(mp.sqrt(z)), 0, (0.63, 0.618), (4, 7)),
+    "cos": Fit(
+        lambda z: (mp.cos(mp.sqrt(z)) - 1) / z,
+        lambda z: z / mp.cos(mp.sqrt(z)),
+        0,
+        (0.63, 0.618),
+        (4, 7),
+    ),
     "sin": odd(mp.sin, 0.793, (3, 6)),
     "tan": odd(mp.tan, 0.793, (6, 14)),
     "arcsin": odd(mp.asin, 0.5, (5, 12)),
     "arctan": odd(mp.atan, 1, (8, 20)),
-}  # fmt: skip
+}
 
 
 def minimax(basis: Any, residual: Any) -> Any:
@@ -74,7 +98,7 @@ def minimax(basis: Any, residual: Any) -> Any:
 
 
 def fitted(fit: Fit, high: float, terms: int, width: int) -> tuple[list[float], float]:
-    """The coefficients and the error. Each is rounded in turn, and the later ones make up for it."""
+    """The coefficients and the error. Each is rounded in turn, and later ones make up for it."""
     nodes = (1 - np.cos(np.pi * (np.arange(400) + 0.5) / 400)) / 2
     xs = np.array([mp.mpf(x) for x in fit.low + (high - fit.low) * nodes])
     weights = np.array([abs(fit.weight(x)) for x in xs])

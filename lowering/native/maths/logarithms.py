@@ -1,4 +1,4 @@
-"""Logarithms and powers: with `x = 2**e (1 + f)` and `s = f / (2 + f)`, `log(1 + f) = 2 atanh(s)`."""
+"""Logarithms and powers: `log(2**e (1 + f)) = e log 2 + 2 atanh(s)`, with `s = f / (2 + f)`."""
 
 from __future__ import annotations
 
@@ -103,7 +103,7 @@ def _single_power(a: Vector, y: Vector) -> Vector:
 
 
 def _double_power(a: Vector, y: Vector) -> Vector:
-    """`y` may magnify the logarithm's error 700 times, so its leading terms are pairs of doubles."""
+    """`y` may magnify the logarithm's error 700 times, so its first terms are pairs of doubles."""
     e, f = _split(a)
     divisor, divisor_low = exact_sum(f.like(2), f)
     inverse = 1 / divisor

@@ -32,35 +32,36 @@ Memory
 Failed checks and Ctrl-C
     i32  @rt.fail(ptr %c, i64 slot, i64 order, ptr details)  never 0
     i32  @rt.poll(ptr %c)                                    inlined: two loads and a branch
-  `table.check(make, dtypes)` raises `make(scalars)`. Each detail starts a 16-byte cell of `details`.
+  `table.check(make, dtypes)` raises `make(scalars)`. `details` has a cell of 16 bytes for each.
   Of failures in several tasks the least `order` wins: pass the chunk, or 0. Poll in every loop that
   may run for long, tasks included; an innermost loop over an array needs none.
 
 Threads
     i32  @rt.parallel_for(ptr %c, ptr task, ptr closure, i64 chunks)
     i64  @rt.threads()
-  This runs `i32 task(ptr closure, i64 chunk, i64 worker)` for each chunk, and gives a status. Chunks
-  are handed out one by one; no two running ones have the same `worker < @rt.threads()`. It costs
-  about 1 us when the pool is awake. Nested and concurrent calls run inline. For the same bits on any
-  number of threads, cut a reduction by its shape alone. Tasks may use every `@rt.` function.
+  This runs `i32 task(ptr closure, i64 chunk, i64 worker)` for each chunk, and gives a status. No two
+  running chunks have the same `worker < @rt.threads()`. It costs under 1 us when the pool is awake.
+  Nested and concurrent calls run inline. For the same bits on any number of threads, cut a
+  reduction by its shape alone. Tasks may use every `@rt.` function.
 
 Whole arrays: calls out, LAPACK, FFT, sorting
     i32  @rt.call(ptr %c, i64 slot, ptr arrays)
-  `arrays` holds a `{ptr data, ptr shape}` for each operand and then each result, all row-major. Give
-  a result its memory and its shape; or give null data and room for the shape, and get both filled
-  in, with a block as from `@rt.allocate`. Only the types' dtypes and ranks are read.
+  `arrays` holds a `{ptr data, ptr shape}` for each operand and then each result, all row-major.
+  Give a result its memory and its shape; or give null data and room for the shape, and get both,
+  with a block as from `@rt.allocate`. Only the types' dtypes and ranks are read.
     `table.call_out(function, operands, results)`  `function(*arrays)` gives a sequence of arrays
-    `table.routine(op, operands, results)`         `Linalg` (with its flag), `Fft`, `Sort`, `ArgSort`
+    `table.routine(op, operands, results)`         `Linalg` (and its flag), `Fft`, `Sort`, `ArgSort`
   A routine's results must be given their memory. It runs NumPy's own code, without Python.
 
 NumPy's inner loops
     i32  @rt.loop(ptr %c, i64 slot, ptr pointers, i64 count, ptr strides)
   `table.loop(name, operand_dtypes)` is any row of `ir.ops.UFUNCS` over `count` elements. Operands
-  and then results each have a pointer and a stride in bytes (0 repeats a scalar). A call costs about
-  10 ns, so pass a strip. `erf`, `erfc`, `real`, `imag` and `complex` go through Python: avoid them.
+  and then results each have a pointer and a stride in bytes (0 repeats a scalar). Pass a strip, not
+  an element. `erf`, `erfc`, `real`, `imag`, `complex` and signed `power` go through Python.
 
 Matrix products
-    i32  @rt.matmul(ptr %c, i64 slot, ptr shape, ptr a, ptr a_strides, ptr b, ptr b_strides, ptr out)
+    i32  @rt.matmul(ptr %c, i64 slot, ptr shape, ptr a, ptr a_strides, ptr b, ptr b_strides,
+                    ptr out)
   `table.matmul(dtype, stack_rank, weights=None)`, for every dtype. `shape` is `[*stack, m, k, n]`.
   Strides count elements, are `[*stack, row, column]`, and may be 0 or negative. `out` is row-major.
   Where `b` is a constant matrix, pass it as `weights`, to be packed once; `b` and `b_strides` are

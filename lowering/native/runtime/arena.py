@@ -30,6 +30,8 @@ class Arena:
         return id(value)
 
     def data(self, array: Array) -> int:
+        """Row-major and aligned."""
+        array = np.require(array, requirements=["C", "A"])
         self._kept.append(array)
         return int(array.__array_interface__["data"][0])
 
@@ -81,5 +83,6 @@ class Arena:
 
 def view(address: int, dtype: DTypeLike, shape: Sequence[int], strides: Sequence[int]) -> Array:
     """Native memory as an array, which must not outlive it."""
-    first = np.frombuffer((ctypes.c_char * np.dtype(dtype).itemsize).from_address(address), dtype)
+    cell = (ctypes.c_char * np.dtype(dtype).itemsize).from_address(address)
+    first = np.frombuffer(memoryview(cell), dtype)
     return np.lib.stride_tricks.as_strided(first, shape, strides)

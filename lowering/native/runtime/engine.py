@@ -19,7 +19,7 @@ LOCK = threading.RLock()
 """Held while LLVM works, and across `fork`, so that no child inherits LLVM in mid-step."""
 if hasattr(os, "register_at_fork"):
     os.register_at_fork(
-        before=LOCK.acquire, after_in_parent=LOCK.release, after_in_child=LOCK._at_fork_reinit
+        before=LOCK.acquire, after_in_parent=LOCK.release, after_in_child=LOCK.release
     )
 
 # Vectors, unrolling and loop order are decided before LLVM, and its back end hoists and shares

@@ -1,20 +1,27 @@
 """The innermost loops of matrix products, as LLVM text for the host's vectors.
 
-All strides here count bytes. Each kernel takes one record, which `support.gemm` describes.
+All strides here count bytes. Each kernel takes one record, which its caller in `support` describes.
 """
 
 from __future__ import annotations
 
 import contextlib
 import functools
+import itertools
 from collections.abc import Iterator
 
 from ir.types import DType
 from lowering.native.runtime.engine import LOCK, Code
 from lowering.native.runtime.host import Cpu, host
-from lowering.native.runtime.subset.words import Record, Words
-from lowering.native.runtime.support.gemm import DOT_ROWS, TILE_ROWS, Dots, Tiles
+from lowering.native.runtime.subset.words import CACHE_LINE, Record, Words
+from lowering.native.runtime.support.blocking import SLAB_ROWS, TILE_ROWS
+from lowering.native.runtime.support.gemm import Tiles
+from lowering.native.runtime.support.gemv import Gemv
 from lowering.native.runtime.support.panels import Kernels, Move
+
+DOT_ROWS = 4
+_HEIGHTS = (1, 2, 4, TILE_ROWS)
+_RECORDS = {"dots": Gemv, "combine": Gemv, "copy": Move, "transpose": Move, "gather": Move}
 
 
 @functools.cache
@@ -23,7 +30,7 @@ def kernels(dtype: DType) -> Kernels:
     text = writer.module()
     with LOCK:
         code = Code(text, lambda: text)
-        addresses = {name: code.address(name) for name in ("copy", "transpose", "gather", "dots")}
+        addresses = {name: code.address(name) for name in _RECORDS}
         tiles = Words.static(8 * (TILE_ROWS + 1))
         for rows in _HEIGHTS:
             tiles[rows] = code.address(f"tiles{rows}")
@@ -32,7 +39,9 @@ def kernels(dtype: DType) -> Kernels:
     return Kernels.static(Kernels.size()).fill(tiles=tiles, **sizes, **addresses)
 
 
-_HEIGHTS = (1, 2, 4, TILE_ROWS)
+def tile_width(cpu: Cpu, dtype: DType) -> int:
+    """A tile's sums take three quarters of the registers."""
+    return cpu.lanes(dtype) * cpu.vector_registers // 8
 
 
 class Writer:
@@ -40,8 +49,7 @@ class Writer:
         self.cpu, self.size, self.lanes = cpu, dtype.itemsize, cpu.lanes(dtype)
         self.scalar = {4: "float", 8: "double"}[self.size]
         self.vector = f"<{self.lanes} x {self.scalar}>"
-        # A tile's sums take three quarters of the registers.
-        self.width = self.lanes * cpu.vector_registers // 8
+        self.width = tile_width(cpu, dtype)
         self.side = min(self.lanes, 32 // self.size)
         self.lines: list[str] = []
         self.slots_line = 0
@@ -50,41 +58,55 @@ class Writer:
         for rows in _HEIGHTS:
             with self.function(f"tiles{rows}", Tiles):
                 self.tiles(rows)
-        for name, record in {"dots": Dots, "copy": Move, "transpose": Move, "gather": Move}.items():
+        for name, record in _RECORDS.items():
             with self.function(name, record):
                 getattr(self, name)()
         return "\n".join(self.lines)
 
     def tiles(self, rows: int) -> None:
         """`rows` of the result, a panel at a time, with the sums in registers."""
-        offsets = range(0, self.width * self.size, self.cpu.vector_bytes)
+        strip = self.width * self.size
+        offsets = range(0, strip, self.cpu.vector_bytes)
         with self.loop("%panels") as panel:
-            sums = [[self.zeroed() for _ in offsets] for _ in range(rows)]
-            b = self.at("%b", (panel, "%b_panel"))
-            upcoming = self.at("%upcoming", (self.emit(f"mul i64 {panel}, %depth"), "%pace"))
-            with self.loop("%depth") as k:
-                self.lines.append(
-                    f"call void @llvm.prefetch(ptr {self.at(upcoming, (k, '%pace'))}, i32 0, i32 2, i32 1)"
-                )
-                factors = [self.load(self.at(b, (k, "%b_row"), (1, offset))) for offset in offsets]
-                for row, row_sums in enumerate(sums):
-                    a = self.splat(self.at("%a", (row, "%a_row"), (k, self.size)))
-                    for total, factor in zip(row_sums, factors):
-                        self.add_product(total, a, factor)
-            out = self.at("%out", (panel, self.width * self.size))
+            sums = {(row, offset): self.zeroed() for row in range(rows) for offset in offsets}
+            b, out = self.at("%b", (panel, "%b_panel")), self.at("%out", (panel, strip))
             places = {
-                total: self.at(out, (row, "%out_row"), (1, offset))
-                for row, row_sums in enumerate(sums)
-                for total, offset in zip(row_sums, offsets)
+                sums[r, offset]: self.at(out, (r, "%out_row"), (1, offset)) for r, offset in sums
             }
+            for row, offset in itertools.product(range(rows), range(strip - 1, 0, -CACHE_LINE)):
+                self.prefetch(self.at(out, (row, "%out_row"), (1, offset)))
+            upcoming = self.at("%upcoming", (panel, "%upcoming_panel"))
+            with self.loop("%depth") as k:
+                self.prefetch(self.at(upcoming, (k, "%pace")))
+                factors = [self.load(self.at(b, (k, "%b_row"), (1, offset))) for offset in offsets]
+                for row in range(rows):
+                    a = self.splat(self.at("%a", (row, "%a_row"), (k, self.size)))
+                    for offset, factor in zip(offsets, factors):
+                        self.add_product(sums[row, offset], a, factor)
             with self.loop("%adds"):
                 for total, place in places.items():
-                    self.store(
-                        self.emit(f"fadd {self.vector} {self.load(total)}, {self.load(place)}"),
-                        total,
-                    )
+                    self.add(self.load(place), total)
             for total, place in places.items():
                 self.store(self.load(total), place)
+
+    def combine(self) -> None:
+        """Adds multiples of contiguous columns to the result, eight at once."""
+        whole_rows = self.emit(f"and i64 %rows, {-self.lanes}")
+        whole_depth = self.emit("and i64 %depth, -8")
+        stretches = [(8, "0", whole_depth), (1, whole_depth, "%depth")]
+        strips = [(self.lanes, "0", whole_rows), (1, whole_rows, "%rows")]
+        for count, first, end in stretches:
+            with self.loop(end, count, first) as k:
+                x, a = self.at("%x", (k, self.size)), self.at("%a", (k, "%stride"))
+                for lanes, top, bottom in strips:
+                    type_ = f"<{lanes} x {self.scalar}>"
+                    xs = [self.splat(self.at(x, (j, self.size)), lanes) for j in range(count)]
+                    with self.loop(bottom, lanes, top) as row:
+                        total = self.zeroed(type_)
+                        for j, factor in enumerate(xs):
+                            column = self.load(self.at(a, (j, "%stride"), (row, self.size)), type_)
+                            self.add_product(total, column, factor, type_)
+                        self.add(self.load(total, type_), self.at("%out", (row, self.size)), type_)
 
     def dots(self) -> None:
         """Rows times a vector, several at once. The last row repeats to fill the last group."""
@@ -93,7 +115,7 @@ class Writer:
         with self.loop("%rows", DOT_ROWS) as first:
             numbers = [self.emit(f"add i64 {first}, {row}") for row in range(DOT_ROWS)]
             numbers = [self.emit(f"call i64 @llvm.smin(i64 {row}, i64 {last})") for row in numbers]
-            starts = [self.at("%a", (row, "%a_row")) for row in numbers]
+            starts = [self.at("%a", (row, "%stride")) for row in numbers]
             sums = [[self.zeroed(), self.zeroed(), self.zeroed(self.scalar)] for _ in starts]
 
             def advance(part: int, k: str, offset: int, type_: str) -> None:
@@ -108,8 +130,9 @@ class Writer:
             with self.loop("%depth", start=whole) as k:
                 advance(2, k, 0, self.scalar)
             for row, (even, odd, rest) in zip(numbers, sums):
-                both = self.emit(f"fadd {self.vector} {self.load(even)}, {self.load(odd)}")
-                operands = f"{self.scalar} {self.load(rest, self.scalar)}, {self.vector} {both}"
+                self.add(self.load(odd), even)
+                rest = self.load(rest, self.scalar)
+                operands = f"{self.scalar} {rest}, {self.vector} {self.load(even)}"
                 total = self.emit(
                     f"call reassoc {self.scalar} @llvm.vector.reduce.fadd({operands})"
                 )
@@ -129,23 +152,20 @@ class Writer:
         with self.loop("%columns", side) as column, self.loop("%rows", side) as row:
             source = self.at("%source", (row, self.size), (column, "%column"))
             lines = [self.load(self.at(source, (k, "%column")), line) for k in range(side)]
+            for k in range(side):
+                self.prefetch(self.at(source, (k, "%column"), (SLAB_ROWS, self.size)))
             for bit in (1, 2, 4)[: side.bit_length() - 1]:
-                # Swaps this bit of the line's number with the same bit of the lane's.
-                picks = [
-                    [k & ~bit | own | side * bool(k & bit) for k in range(side)] for own in (0, bit)
-                ]
-                masks = [
-                    f"<{side} x i32> <{', '.join(f'i32 {k}' for k in pick)}>" for pick in picks
-                ]
-                lines = [
-                    self.emit(
-                        f"shufflevector {line} {lines[k & ~bit]}, {line} {lines[k | bit]}, {masks[bool(k & bit)]}"
-                    )
-                    for k in range(side)
-                ]
+                lines = [self.trade(lines, line, number, bit) for number in range(side)]
             target = self.at("%target", (row, "%target_row"), (column, self.size))
             for k, value in enumerate(lines):
                 self.store(value, self.at(target, (k, "%target_row")), line)
+
+    def trade(self, lines: list[str], type_: str, number: int, bit: int) -> str:
+        """A line, once this bit of the lines' numbers has changed places with the lanes'."""
+        picks = [k & ~bit | number & bit | self.side * bool(k & bit) for k in range(self.side)]
+        mask = f"<{self.side} x i32> <{', '.join(f'i32 {pick}' for pick in picks)}>"
+        pair = f"{type_} {lines[number & ~bit]}, {type_} {lines[number | bit]}"
+        return self.emit(f"shufflevector {pair}, {mask}")
 
     def gather(self) -> None:
         """Any strides into rows."""
@@ -187,17 +207,22 @@ class Writer:
         self.store("zeroinitializer", name, type_)
         return name
 
+    def add(self, value: str, total: str, type_: str | None = None) -> None:
+        before = self.load(total, type_)
+        self.store(self.emit(f"fadd {type_ or self.vector} {before}, {value}"), total, type_)
+
     def add_product(self, total: str, a: str, b: str, type_: str | None = None) -> None:
         type_ = type_ or self.vector
         operands = ", ".join(f"{type_} {value}" for value in (a, b, self.load(total, type_)))
         self.store(self.emit(f"call {type_} @llvm.fmuladd({operands})"), total, type_)
 
-    def splat(self, place: str) -> str:
-        value = self.load(place, f"<1 x {self.scalar}>")
-        one = f"<1 x {self.scalar}>"
-        return self.emit(
-            f"shufflevector {one} {value}, {one} poison, <{self.lanes} x i32> zeroinitializer"
-        )
+    def prefetch(self, place: str) -> None:
+        """Into the second cache. No address faults."""
+        self.lines.append(f"call void @llvm.prefetch(ptr {place}, i32 0, i32 2, i32 1)")
+
+    def splat(self, place: str, lanes: int | None = None) -> str:
+        one, mask = f"<1 x {self.scalar}>", f"<{lanes or self.lanes} x i32> zeroinitializer"
+        return self.emit(f"shufflevector {one} {self.load(place, one)}, {one} poison, {mask}")
 
     def at(self, base: str, *terms: tuple[int | str, int | str]) -> str:
         for count, stride in terms:

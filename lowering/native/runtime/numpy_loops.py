@@ -1,4 +1,4 @@
-"""Finds NumPy's inner loops. It calls this interface experimental, so Python can stand in for each."""
+"""Finds NumPy's inner loops. That interface is experimental, so Python can stand in for each."""
 
 from __future__ import annotations
 

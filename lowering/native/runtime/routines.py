@@ -13,7 +13,8 @@ import numpy as np
 from ir.ops import ArgSort, Fft, Linalg, Op, Sort
 from ir.types import F32, F64, Array, DType, TensorType
 from lowering.native.runtime.arena import Arena
-from lowering.native.runtime.microkernels import kernels
+from lowering.native.runtime.host import host
+from lowering.native.runtime.microkernels import kernels, tile_width
 from lowering.native.runtime.numpy_loops import core_axes, find_loop, matmul_loop
 from lowering.native.runtime.subset.loader import native
 from lowering.native.runtime.subset.words import Record, Words
@@ -53,18 +54,17 @@ def plan_product(arena: Arena, dtype: DType, stack_rank: int, weights: Array | N
     else:
         plan.fill(run=native(products.multiply_in_numpy), loop=matmul_loop(arena, dtype))
     if weights is not None:
-        data = (_packed if dtype in (F32, F64) else Arena.data)(
-            arena, np.require(weights, None, "CA")
-        )
+        data = _packed(arena, weights) if dtype in (F32, F64) else arena.data(weights)
         strides = arena.words([0] * stack_rank + [weights.shape[1], 1])
         plan.fill(weights=arena.record(products.Factor, data=data, strides=strides))
     return plan
 
 
 def _packed(arena: Arena, weights: Array) -> int:
-    (k, n), size = weights.shape, weights.itemsize
-    target = arena.empty(k * (n + -n % gemm.NARROW) * size)
-    matrix = arena.record(panels.Matrix, data=weights.ctypes.data, row=n * size, column=size)
+    weights = np.require(weights, requirements=["A"])
+    (k, n), (row, column), size = weights.shape, weights.strides, weights.itemsize
+    target = arena.empty(k * (n + -n % tile_width(host(), weights.dtype)) * size)
+    matrix = arena.record(panels.Matrix, data=weights.ctypes.data, row=row, column=column)
     if k:
         native(gemm.pack_weights)(kernels(weights.dtype), matrix, k, n, target)
     return target

@@ -5,8 +5,6 @@ from __future__ import annotations
 from collections.abc import Callable, Sequence
 from typing import Any, NoReturn
 
-import numpy as np
-
 from ir.ops import Op
 from ir.types import Array, DType, TensorType
 from lowering.native.runtime.arena import Arena, view
@@ -24,7 +22,7 @@ class Table:
         self.detail_bytes = 0
 
     def constant(self, array: Array) -> int:
-        return self._add(self.arena.data(np.require(array, requirements="CA")))
+        return self._add(self.arena.data(array))
 
     def check(self, make: Callable[[Sequence[Any]], BaseException], dtypes: Sequence[DType]) -> int:
         def raises(details: int) -> NoReturn:

@@ -50,7 +50,8 @@ class _Translator:
     """Of one function. Variables are stack slots, which LLVM moves to registers."""
 
     def __init__(self, scope: dict[str, Any], linked: set[str]) -> None:
-        self.scope, self.linked = _BUILTINS | scope, linked
+        self.scope: dict[str, Any] = {**_BUILTINS, **scope}
+        self.linked = linked
         self.slots: list[str] = []
         self.lines: list[str] = []
         self.variables: dict[str, _Word] = {}

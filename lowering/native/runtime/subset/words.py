@@ -93,7 +93,7 @@ class Instruction:
 
     text: str
 
-    def __call__(self, *words: Any) -> Any:
+    def __call__(self, *words: Any) -> int:
         raise TypeError("an instruction runs only in native code")
 
 

@@ -100,7 +100,7 @@ def factorise(context: Context, routine: Routine, arrays: Array) -> int:
         take_float_errors()
         if plan.step(context, plan, wide, routine.layouts.rank - 2):
             return 1
-        failed = take_float_errors() & INVALID
+        failed = take_float_errors() & INVALID != 0
 
     for index in range(count):
         if wide[index].data != arrays[index].data:
@@ -117,7 +117,7 @@ def direct_step(context: Context, plan: Factorisation, arrays: Array, stack_rank
 
 
 def qr_step(context: Context, plan: Factorisation, arrays: Array, stack_rank: int) -> int:
-    """The first loop overwrites its operand with `r` and reflectors, of which the second makes `q`."""
+    """One loop overwrites its operand with `r` and reflectors, of which another makes `q`."""
     itemsize, count = plan.itemsizes[0], element_count(arrays.shape, stack_rank)
     m, n = arrays.shape[stack_rank], arrays.shape[stack_rank + 1]
     k, row = min(m, n), n * itemsize

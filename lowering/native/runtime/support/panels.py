@@ -19,6 +19,7 @@ class Kernels(Record):
     tiles: Words
     """By their number of rows. Some are null."""
     dots: Function
+    combine: Function
     copy: Function
     transpose: Function
     gather: Function
