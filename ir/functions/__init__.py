@@ -1,23 +1,28 @@
 """NumPy's functions, written once on symbolic arrays: `from ir import functions as fn`.
 
 The commonest are named here. `FUNCTIONS` holds them all, and `call_ufunc` reaches the ufuncs.
+Modules that are imported by name are there for what they, and those they build on, register.
 """
 
-# Imported for what they register, with the families that they build on.
-from ir.functions import (  # noqa: F401
-    bits,
-    calculus,
-    einsum,
-    fourier,
-    grids,
-    histograms,
-    norms,
-    polynomials,
-    sets,
-    signals,
+from ir.functions.algebra import einsum, norms  # noqa: F401
+from ir.functions.algebra.products import matmul
+from ir.functions.arithmetic import calculus, polynomials  # noqa: F401
+from ir.functions.arithmetic.numeric import imag, real
+from ir.functions.arithmetic.reductions import all, any, max, mean, min, sum
+from ir.functions.arrays import bits, grids, sets  # noqa: F401
+from ir.functions.arrays.creation import arange, full, ones, ones_like, zeros, zeros_like
+from ir.functions.arrays.joining import concatenate, join, stack
+from ir.functions.arrays.shapes import (
+    broadcast_to,
+    expand_dims,
+    matrix_transpose,
+    moveaxis,
+    ravel,
+    reshape,
+    reshaped,
+    transpose,
 )
 from ir.functions.control import cond, for_loop, while_loop
-from ir.functions.creation import arange, full, ones, ones_like, zeros, zeros_like
 from ir.functions.elementwise import (
     apply,
     apply_all,
@@ -30,22 +35,10 @@ from ir.functions.elementwise import (
     where,
 )
 from ir.functions.indexing import getitem, is_basic, setitem
-from ir.functions.joining import concatenate, join, stack
-from ir.functions.numeric import imag, real
-from ir.functions.products import matmul
-from ir.functions.reductions import all, any, max, mean, min, sum
 from ir.functions.registry import FUNCTIONS, Unsupported
 from ir.functions.scalars import as_dim, as_int, dim_of, needed, require, size
-from ir.functions.shapes import (
-    broadcast_to,
-    expand_dims,
-    matrix_transpose,
-    moveaxis,
-    ravel,
-    reshape,
-    reshaped,
-    transpose,
-)
+from ir.functions.signals import fourier  # noqa: F401
+from ir.functions.statistics import histograms  # noqa: F401
 from ir.functions.ufuncs import call_ufunc, has_ufunc, power_operator
 
 __all__ = [

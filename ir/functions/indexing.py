@@ -14,9 +14,9 @@ import numpy as np
 
 from ir.dims import Dim, Poly, Shape, product
 from ir.functions import positions
+from ir.functions.arrays.shapes import fitted, permuted, reshaped
 from ir.functions.elementwise import array, broadcast_shapes, cast, stretch, where
 from ir.functions.scalars import as_dim, require_equal, size
-from ir.functions.shapes import fitted, permuted, reshaped
 from ir.ops import Elementwise, Gather, Index, Scatter, Slice, Span, Update
 from ir.symbolic import Like, Sym, emit
 from ir.types import BOOL, I64

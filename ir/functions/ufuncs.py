@@ -10,10 +10,14 @@ import numpy as np
 from numpy.typing import DTypeLike
 
 from ir.dims import Dim
-from ir.functions import products
+from ir.functions.algebra import products
 from ir.functions.arguments import as_axis, require_rank
+from ir.functions.arithmetic.reductions import accumulate, operand_for, reduce
+from ir.functions.arithmetic.special import SPECIAL_UFUNCS
+from ir.functions.arrays.creation import zeros
+from ir.functions.arrays.joining import join, piece
+from ir.functions.arrays.shapes import fitted, ravel, reshaped
 from ir.functions.control import for_loop
-from ir.functions.creation import zeros
 from ir.functions.elementwise import (
     apply,
     apply_all,
@@ -24,13 +28,9 @@ from ir.functions.elementwise import (
     result_type,
 )
 from ir.functions.indexing import combine_at, is_basic, on_axis, setitem
-from ir.functions.joining import join, piece
 from ir.functions.positions import iota
-from ir.functions.reductions import accumulate, operand_for, reduce
 from ir.functions.registry import Unsupported
 from ir.functions.scalars import as_dim, dim_of, require
-from ir.functions.shapes import fitted, ravel, reshaped
-from ir.functions.special import SPECIAL_UFUNCS
 from ir.ops import UFUNCS, constant_of
 from ir.ops.base import with_length
 from ir.symbolic import Like, Sym

@@ -136,6 +136,8 @@ _BUILTIN = (ZeroDivisionError, OverflowError, ValueError, IndexError, *RAISED)
 
 
 def _compare(result, wanted, exact, given):
+    if result.tobytes() == wanted.tobytes():
+        return
     if wanted.dtype.kind not in "fc" or (
         exact and "c" not in {d.kind for d in [wanted.dtype, *given]}
     ):

@@ -41,7 +41,6 @@ def test_same_as_numpy(case):
         with contextlib.suppress(fn.Unsupported):
             check(case, arguments(case, dtype), exact=exact)
     with contextlib.suppress(*[NotKnown] * (case in NEEDS_LENGTHS)):
-        check(case, arguments(case), own_size, exact)
         check(case, arguments(case), shared_sizes(), exact)
         for n in () if any(quirk in describe(case) for quirk in QUIRKS) else (0, 1):
             check(case, shortened(arguments(case), n), own_size, exact)

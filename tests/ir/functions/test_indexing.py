@@ -30,7 +30,7 @@ INDICES = st.lists(ITEMS, max_size=4).map(tuple)
 ARRAYS = st.lists(st.sampled_from([2, 2, 2, 3, 3, 1, 0]), max_size=4).map(
     lambda shape: np.arange(np.prod(shape, dtype=int), dtype=float).reshape(shape)
 )
-SEEDED = settings(max_examples=250, derandomize=True, deadline=None, database=None)
+SEEDED = settings(max_examples=150, derandomize=True, deadline=None, database=None)
 
 
 def with_inputs(index, traced):

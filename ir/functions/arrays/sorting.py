@@ -5,13 +5,13 @@ from __future__ import annotations
 from typing import Any
 
 from ir.functions.arguments import as_axis, as_dims, require_rank
+from ir.functions.arrays.selection import take_along_axis
+from ir.functions.arrays.shapes import along, flat_or_axis, reshaped
 from ir.functions.control import for_loop
 from ir.functions.elementwise import array, either, promoted, stretch
 from ir.functions.positions import iota
 from ir.functions.registry import Unsupported, implements
 from ir.functions.scalars import require, require_at_most, require_equal, size
-from ir.functions.selection import take_along_axis
-from ir.functions.shapes import along, flat_or_axis, reshaped
 from ir.known import known
 from ir.ops import ArgSort, SearchSorted, Sort
 from ir.symbolic import Like, Sym, emit

@@ -5,11 +5,11 @@ from __future__ import annotations
 import numpy as np
 
 from ir.functions.arguments import as_length
+from ir.functions.arrays.padding import resized
+from ir.functions.arrays.shapes import flat_or_axis, merged, moveaxis, reshaped
 from ir.functions.elementwise import array, cast
-from ir.functions.padding import resized
 from ir.functions.registry import implements
 from ir.functions.scalars import as_dim, dim_of, if_negative
-from ir.functions.shapes import flat_or_axis, merged, moveaxis, reshaped
 from ir.symbolic import Like, Sym
 from ir.types import BOOL
 

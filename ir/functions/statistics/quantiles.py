@@ -9,14 +9,14 @@ import attrs
 import numpy as np
 
 from ir.functions.arguments import as_axes
-from ir.functions.creation import full
+from ir.functions.arrays.creation import full
+from ir.functions.arrays.joining import join
+from ir.functions.arrays.selection import open_grid
+from ir.functions.arrays.shapes import expand_dims, merged, moveaxis, reshaped
+from ir.functions.arrays.sorting import sort
 from ir.functions.elementwise import apply, array, cast, either, inexact, lift, where
-from ir.functions.joining import join
 from ir.functions.registry import Unsupported, implements
 from ir.functions.scalars import dim_of, require
-from ir.functions.selection import open_grid
-from ir.functions.shapes import expand_dims, merged, moveaxis, reshaped
-from ir.functions.sorting import sort
 from ir.ops import Gather
 from ir.symbolic import Like, Sym, emit
 from ir.types import F32, I64

@@ -9,7 +9,11 @@ import numpy as np
 from ir.bounds import at_most
 from ir.dims import Shape
 from ir.functions.arguments import as_items, as_length, is_sequence, require_castable, require_rank
-from ir.functions.creation import linspace, zeros
+from ir.functions.arrays.creation import linspace, zeros
+from ir.functions.arrays.joining import join, piece
+from ir.functions.arrays.selection import as_indices
+from ir.functions.arrays.shapes import along, ravel, reshaped
+from ir.functions.arrays.sorting import searchsorted
 from ir.functions.elementwise import (
     apply,
     apply_weakly,
@@ -19,13 +23,9 @@ from ir.functions.elementwise import (
     result_type,
     where,
 )
-from ir.functions.joining import join, piece
 from ir.functions.positions import iota, value_range
 from ir.functions.registry import Unsupported, implements
 from ir.functions.scalars import as_dim, dim_of, require, require_at_most, require_equal
-from ir.functions.selection import as_indices
-from ir.functions.shapes import along, ravel, reshaped
-from ir.functions.sorting import searchsorted
 from ir.ops import Scatter
 from ir.symbolic import Like, Sym, emit
 from ir.types import BOOL, F64

@@ -9,14 +9,14 @@ from numpy.typing import DTypeLike
 
 from ir.dims import product
 from ir.functions.arguments import as_items, as_shape, require_rank
-from ir.functions.creation import arange, linspace
+from ir.functions.arrays.creation import arange, linspace
+from ir.functions.arrays.joining import column_stack, concatenate, stack
+from ir.functions.arrays.selection import as_indices, by_mode, flatnonzero, unravelled
+from ir.functions.arrays.shapes import broadcast_arrays, ravel, reshaped
 from ir.functions.elementwise import apply, apply_weakly, array, cast, either, lift, result_type
-from ir.functions.joining import column_stack, concatenate, stack
 from ir.functions.positions import iota
 from ir.functions.registry import Unsupported, implements
 from ir.functions.scalars import as_dim, positive_part, require
-from ir.functions.selection import as_indices, by_mode, flatnonzero, unravelled
-from ir.functions.shapes import broadcast_arrays, ravel, reshaped
 from ir.symbolic import Like, Sym
 from ir.types import BOOL, F64, I64
 

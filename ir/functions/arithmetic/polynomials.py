@@ -4,10 +4,14 @@ from __future__ import annotations
 
 import numpy as np
 
+from ir.functions.algebra.linalg import lstsq
 from ir.functions.arguments import as_length, require_rank
+from ir.functions.arrays.creation import arange, zeros, zeros_like
+from ir.functions.arrays.editing import trim_zeros
+from ir.functions.arrays.joining import concatenate, join
+from ir.functions.arrays.matrices import vander
+from ir.functions.arrays.shapes import along
 from ir.functions.control import for_loop
-from ir.functions.creation import arange, zeros, zeros_like
-from ir.functions.editing import trim_zeros
 from ir.functions.elementwise import (
     apply,
     array,
@@ -15,9 +19,6 @@ from ir.functions.elementwise import (
     inexact,
     result_type,
 )
-from ir.functions.joining import concatenate, join
-from ir.functions.linalg import lstsq
-from ir.functions.matrices import vander
 from ir.functions.registry import Unsupported, implements
 from ir.functions.scalars import (
     as_int,
@@ -27,8 +28,7 @@ from ir.functions.scalars import (
     require_equal,
     size,
 )
-from ir.functions.shapes import along
-from ir.functions.signals import convolve
+from ir.functions.signals.filters import convolve
 from ir.symbolic import Like, Sym
 
 UNROLLED_TERMS = 32

@@ -11,17 +11,17 @@ from ir.functions.arguments import (
     as_shape,
     require_rank,
 )
-from ir.functions.creation import arange, ones, zeros
+from ir.functions.arithmetic.reductions import cumsum
+from ir.functions.arrays.creation import arange, ones, zeros
+from ir.functions.arrays.joining import join, piece
+from ir.functions.arrays.selection import as_indices, cycled
+from ir.functions.arrays.shapes import fitted, flat_or_axis, moveaxis, ravel, reshaped
+from ir.functions.arrays.sorting import argsort, searchsorted, sort
 from ir.functions.elementwise import array, cast, stretch, where
 from ir.functions.indexing import on_axis, setitem
-from ir.functions.joining import join, piece
 from ir.functions.positions import iota, position, true_positions
-from ir.functions.reductions import cumsum
 from ir.functions.registry import Unsupported, implements
 from ir.functions.scalars import as_dim, dim_of, if_negative, positive_part, require, size
-from ir.functions.selection import as_indices, cycled
-from ir.functions.shapes import fitted, flat_or_axis, moveaxis, ravel, reshaped
-from ir.functions.sorting import argsort, searchsorted, sort
 from ir.ops import Gather
 from ir.ops.base import with_length
 from ir.symbolic import Like, Sym, emit

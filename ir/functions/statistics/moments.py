@@ -9,16 +9,17 @@ from typing import Any
 import numpy as np
 from numpy.typing import DTypeLike
 
-from ir.functions import elementwise, reductions
+from ir.functions import elementwise
 from ir.functions.arguments import as_axes, require_rank
+from ir.functions.arithmetic import reductions
+from ir.functions.arithmetic.numeric import clip
+from ir.functions.arithmetic.reductions import count_along, divided
+from ir.functions.arrays.joining import concatenate
+from ir.functions.arrays.matrices import diagonal
+from ir.functions.arrays.shapes import permuted, reshaped, squeeze
 from ir.functions.elementwise import apply, apply_weakly, array, cast, lift, stretch
-from ir.functions.joining import concatenate
-from ir.functions.matrices import diagonal
-from ir.functions.numeric import clip
-from ir.functions.reductions import count_along, divided
 from ir.functions.registry import implements
 from ir.functions.scalars import require, require_equal, size
-from ir.functions.shapes import permuted, reshaped, squeeze
 from ir.symbolic import Like, Sym
 from ir.types import F64
 

@@ -4,14 +4,14 @@ from __future__ import annotations
 
 import numpy as np
 
+from ir.functions.algebra.linalg import svdvals
 from ir.functions.arguments import as_axes
+from ir.functions.arithmetic.reductions import kept
+from ir.functions.arrays.shapes import merged, moveaxis
 from ir.functions.elementwise import apply, array, cast, inexact, where
-from ir.functions.linalg import svdvals
-from ir.functions.reductions import kept
 from ir.functions.registry import Unsupported, implements
 from ir.functions.scalars import needed, require_at_most
-from ir.functions.shapes import merged, moveaxis
-from ir.functions.statistics import squared_modulus
+from ir.functions.statistics.moments import squared_modulus
 from ir.symbolic import Like, Sym
 
 

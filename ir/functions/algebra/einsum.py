@@ -12,13 +12,13 @@ import attrs
 from numpy.typing import DTypeLike
 
 from ir.dims import Dim, product
+from ir.functions.algebra.products import tensordot
 from ir.functions.arguments import require_castable
+from ir.functions.arrays.matrices import diagonal
+from ir.functions.arrays.shapes import permuted, reshaped
 from ir.functions.elementwise import array, broadcast_shapes, cast, result_type, stretch
-from ir.functions.matrices import diagonal
-from ir.functions.products import tensordot
 from ir.functions.registry import implements
 from ir.functions.scalars import as_int, require_equal
-from ir.functions.shapes import permuted, reshaped
 from ir.symbolic import Like, Sym
 from ir.types import as_dtype
 

@@ -10,12 +10,13 @@ import numpy as np
 from ir.bounds import at_most
 from ir.dims import Dim, Shape
 from ir.functions.arguments import as_axis, require_rank
+from ir.functions.arrays.creation import ones, zeros, zeros_like
+from ir.functions.arrays.joining import join, stack
+from ir.functions.arrays.padding import with_border
+from ir.functions.arrays.shapes import along, fitted, moveaxis
 from ir.functions.control import cond, for_loop
-from ir.functions.creation import ones, zeros, zeros_like
 from ir.functions.elementwise import apply, array, cast, either, promoted, where
 from ir.functions.indexing import setitem
-from ir.functions.joining import join, stack
-from ir.functions.padding import with_border
 from ir.functions.positions import iota
 from ir.functions.registry import Unsupported, implements
 from ir.functions.scalars import (
@@ -29,7 +30,6 @@ from ir.functions.scalars import (
     require_equal,
     size,
 )
-from ir.functions.shapes import along, fitted, moveaxis
 from ir.known import known
 from ir.ops import Window
 from ir.ops.base import with_length

@@ -7,10 +7,10 @@ from collections.abc import Callable
 
 import numpy as np
 
+from ir.functions.arithmetic.reductions import reduced_axes
+from ir.functions.arrays.shapes import squeeze
 from ir.functions.elementwise import apply, array, cast, result_type, where
-from ir.functions.reductions import reduced_axes
 from ir.functions.registry import Unsupported, implements
-from ir.functions.shapes import squeeze
 from ir.symbolic import Like, Sym
 from ir.types import F32, F64
 

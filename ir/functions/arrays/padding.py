@@ -8,12 +8,12 @@ from typing import Any
 from ir.bounds import at_most
 from ir.dims import Dim
 from ir.functions.arguments import as_items, as_length, is_sequence
+from ir.functions.arrays.joining import join, piece
 from ir.functions.elementwise import apply, array, cast, stretch
-from ir.functions.joining import join, piece
 from ir.functions.positions import iota
-from ir.functions.quantiles import median
 from ir.functions.registry import Unsupported, implements
 from ir.functions.scalars import dim_of, require, size
+from ir.functions.statistics.quantiles import median
 from ir.ops import Gather, Pad
 from ir.ops.base import with_length
 from ir.symbolic import Like, Sym, emit

@@ -8,7 +8,11 @@ import numpy as np
 
 from ir.bounds import at_most
 from ir.dims import Dim, product
+from ir.functions.algebra.products import dot, matched
 from ir.functions.arguments import result_tuple
+from ir.functions.arrays.joining import piece
+from ir.functions.arrays.matrices import eye, tri
+from ir.functions.arrays.shapes import reshaped
 from ir.functions.elementwise import (
     apply,
     array,
@@ -19,13 +23,9 @@ from ir.functions.elementwise import (
     stretch,
     where,
 )
-from ir.functions.joining import piece
-from ir.functions.matrices import eye, tri
-from ir.functions.products import dot, matched
 from ir.functions.registry import Unsupported, implements
 from ir.functions.scalars import as_dim, as_int, dim_of, require, require_equal, size
-from ir.functions.shapes import reshaped
-from ir.functions.statistics import squared_modulus
+from ir.functions.statistics.moments import squared_modulus
 from ir.ops import Linalg
 from ir.symbolic import Like, Sym, emit_all
 from ir.types import F64

@@ -9,16 +9,16 @@ from numpy.typing import DTypeLike
 
 from ir.dims import Dim
 from ir.functions.arguments import as_axes, as_length, require_rank
-from ir.functions.creation import zeros
+from ir.functions.arithmetic.reductions import cumprod
+from ir.functions.arrays.creation import zeros
+from ir.functions.arrays.joining import piece
+from ir.functions.arrays.selection import cycled, nonzero
+from ir.functions.arrays.shapes import merged, ravel, reshaped
 from ir.functions.elementwise import array, cast, stretch, where
 from ir.functions.indexing import setitem
-from ir.functions.joining import piece
 from ir.functions.positions import iota
-from ir.functions.reductions import cumprod
 from ir.functions.registry import Unsupported, implements
 from ir.functions.scalars import as_dim, as_int, dim_of, positive_part, require_equal
-from ir.functions.selection import cycled, nonzero
-from ir.functions.shapes import merged, ravel, reshaped
 from ir.ops import Span, Update
 from ir.symbolic import Like, Sym, emit
 from ir.types import I64

@@ -9,14 +9,14 @@ import numpy as np
 
 from ir.dims import Dim
 from ir.functions.arguments import as_axes, as_axis, as_items, as_length
-from ir.functions.editing import roll
+from ir.functions.arrays.editing import roll
+from ir.functions.arrays.joining import piece
+from ir.functions.arrays.padding import resized
+from ir.functions.arrays.shapes import moveaxis
 from ir.functions.elementwise import apply, apply_weakly, array, cast, inexact, where
-from ir.functions.joining import piece
-from ir.functions.padding import resized
 from ir.functions.positions import iota
 from ir.functions.registry import Unsupported, implements
 from ir.functions.scalars import as_dim, as_int, dim_of, require, require_at_most, size
-from ir.functions.shapes import moveaxis
 from ir.ops import Fft
 from ir.symbolic import Like, Sym, emit
 from ir.types import F32

@@ -11,6 +11,7 @@ from numpy.typing import DTypeLike
 from ir.bounds import at_most
 from ir.dims import Dim
 from ir.functions.arguments import as_length, as_shape, require_castable
+from ir.functions.arrays.shapes import along, fitted, moveaxis, reshaped
 from ir.functions.elementwise import (
     apply,
     apply_weakly,
@@ -25,7 +26,6 @@ from ir.functions.indexing import setitem
 from ir.functions.positions import iota, steps_within
 from ir.functions.registry import Unsupported, implements
 from ir.functions.scalars import as_dim, as_int, positive_part, require, size
-from ir.functions.shapes import along, fitted, moveaxis, reshaped
 from ir.ops import constant_of
 from ir.symbolic import Like, Sym
 from ir.types import F32, F64, I64, DType, as_dtype

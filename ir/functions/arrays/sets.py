@@ -10,15 +10,15 @@ import numpy as np
 from ir.bounds import at_most
 from ir.dims import product
 from ir.functions.arguments import as_axis, result_tuple
-from ir.functions.creation import zeros
-from ir.functions.editing import roll
+from ir.functions.arithmetic.reductions import cumsum
+from ir.functions.arrays.creation import zeros
+from ir.functions.arrays.editing import roll
+from ir.functions.arrays.joining import concatenate
+from ir.functions.arrays.shapes import moveaxis, ravel, reshaped
+from ir.functions.arrays.sorting import argsort, lexsort, searchsorted, sort
 from ir.functions.elementwise import apply, array, promoted
-from ir.functions.joining import concatenate
 from ir.functions.positions import iota, true_positions
-from ir.functions.reductions import cumsum
 from ir.functions.registry import Unsupported, implements
-from ir.functions.shapes import moveaxis, ravel, reshaped
-from ir.functions.sorting import argsort, lexsort, searchsorted, sort
 from ir.ops import Scatter
 from ir.symbolic import Like, Sym, emit
 from ir.types import I64

@@ -6,7 +6,7 @@ from typing import Any
 
 import numpy as np
 
-from ir.functions.creation import zeros_like
+from ir.functions.arrays.creation import zeros_like
 from ir.functions.elementwise import apply, apply_weakly, array, cast, lift, result_type, where
 from ir.functions.registry import Unsupported, implements
 from ir.functions.scalars import as_int, dim_of, size

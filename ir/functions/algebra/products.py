@@ -8,11 +8,11 @@ import numpy as np
 
 from ir.dims import Shape, product
 from ir.functions.arguments import as_axes, as_axis, is_sequence, require_rank
+from ir.functions.arrays.joining import stack
+from ir.functions.arrays.shapes import merged, moveaxis, permuted, ravel, reshaped
 from ir.functions.elementwise import apply, array, broadcast_shapes, promoted, stretch
-from ir.functions.joining import stack
 from ir.functions.registry import Unsupported, implements
 from ir.functions.scalars import as_int, require_equal
-from ir.functions.shapes import merged, moveaxis, permuted, ravel, reshaped
 from ir.ops import Matmul
 from ir.ops.base import with_length
 from ir.symbolic import Like, Sym, emit

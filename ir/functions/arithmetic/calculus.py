@@ -7,6 +7,10 @@ from typing import Any
 import numpy as np
 
 from ir.functions.arguments import as_axes, as_axis, require_castable, require_rank
+from ir.functions.arithmetic.reductions import cumsum
+from ir.functions.arrays.joining import concatenate, join, piece
+from ir.functions.arrays.shapes import along, ravel, reshaped
+from ir.functions.arrays.sorting import argsort, searchsorted
 from ir.functions.elementwise import (
     apply,
     apply_weakly,
@@ -19,12 +23,8 @@ from ir.functions.elementwise import (
     where,
 )
 from ir.functions.indexing import on_axis, setitem
-from ir.functions.joining import concatenate, join, piece
-from ir.functions.reductions import cumsum
 from ir.functions.registry import Unsupported, implements
 from ir.functions.scalars import as_int, dim_of, require, require_at_most, require_equal, size
-from ir.functions.shapes import along, ravel, reshaped
-from ir.functions.sorting import argsort, searchsorted
 from ir.ops import Gather
 from ir.ops.base import with_length
 from ir.symbolic import Like, Sym, emit

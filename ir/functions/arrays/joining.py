@@ -9,11 +9,11 @@ from numpy.typing import DTypeLike
 
 from ir.dims import Dim, Shape, product
 from ir.functions.arguments import as_axis, as_dims, is_sequence, require_castable
+from ir.functions.arrays.shapes import moveaxis, ravel, reshaped
 from ir.functions.elementwise import array, cast, lift, result_type
 from ir.functions.indexing import on_axis
 from ir.functions.registry import implements
 from ir.functions.scalars import as_int, dim_of, require_at_most, require_equal
-from ir.functions.shapes import moveaxis, ravel, reshaped
 from ir.ops import Concatenate, Slice, Span
 from ir.ops.base import with_length
 from ir.symbolic import Like, Sym, emit

@@ -9,13 +9,13 @@ import numpy as np
 
 from ir.dims import Dim, Shape, product
 from ir.functions.arguments import as_dims, as_shape, require_castable, require_rank
+from ir.functions.arrays.joining import stack
+from ir.functions.arrays.shapes import along, fitted, flat_or_axis, ravel, reshaped
 from ir.functions.elementwise import apply, array, cast, lift, result_type, where
 from ir.functions.indexing import on_axis, setitem
-from ir.functions.joining import stack
 from ir.functions.positions import iota, true_positions
 from ir.functions.registry import implements
 from ir.functions.scalars import dim_of, require, require_at_most, require_equal
-from ir.functions.shapes import along, fitted, flat_or_axis, ravel, reshaped
 from ir.ops import Gather
 from ir.symbolic import Like, Sym, emit
 from ir.types import BOOL, I64

@@ -1,0 +1,1 @@
+"""Making arrays, and arranging, picking and ordering their elements."""

@@ -1,0 +1,1 @@
+"""Filters and Fourier transforms."""
