@@ -62,9 +62,12 @@ def power_operator(base: Like, exponent: Like) -> Sym:
     return power(base, exponent)
 
 
-def _clip(x: Like, low: Like, high: Like) -> Sym:
-    dtype = result_type(x, low, high)
-    return apply("minimum", apply("maximum", cast(x, dtype), cast(low, dtype)), cast(high, dtype))
+def _clip(*operands: Like) -> Sym:
+    x, low, high = (cast(operand, result_type(*operands)) for operand in operands)
+    if low.ndim or high.ndim:
+        return apply("minimum", apply("maximum", x, low), high)
+    # Between zeros of two signs, the second operand wins, and for scalar limits NumPy keeps `x`.
+    return apply("minimum", high, apply("maximum", low, x))
 
 
 def _divmod(a: Like, b: Like) -> tuple[Sym, Sym]:

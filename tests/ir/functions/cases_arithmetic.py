@@ -71,6 +71,7 @@ EXACT = [
     lambda A: np.clip(A, -1, 2),
     lambda A, t: np.clip(A, None, t),
     lambda A, w: np.clip(A, w, None),
+    lambda A, w, B: np.clip(A, w, B),
     lambda A, m: np.clip(A, min=m, max=300),
     lambda n: np.clip(n, 0, 1),
     lambda s: np.clip(s, 2, 1),
