@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 from collections import Counter, defaultdict
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Iterable, Iterator, Mapping, Sequence
 
 from lowering.numpy_source.syntax.expressions import Expr, Variable, as_tuple, code, listed
 from lowering.numpy_source.syntax.statements import (
@@ -13,31 +13,40 @@ from lowering.numpy_source.syntax.statements import (
     Moves,
     Simple,
     Statement,
-    step_back,
 )
+
+Pair = tuple[Variable, Variable]
+Groups = dict[Variable, list[Variable]]
 
 
 def coalesce(block: Block, parameters: Sequence[Variable]) -> Block:
     """An equal block with no `Moves`, and with as few plain assignments for them as is easy."""
-    moves = list(_moves(block))
-    clashes = _Clashes({variable for move in moves for variable in move})
-    clashes.walk([Simple(code(), tuple(parameters)), *block], set())
-    groups = {variable: [variable] for variable in clashes.related}
-    for target, source in reversed(moves):
-        small, large = sorted((groups[target], groups[source]), key=len)
-        if small is not large and not any(groups[b] is large for a in small for b in clashes.of[a]):
-            large += small
-            groups.update(dict.fromkeys(small, large))
+    moves = list(_moves(block))[::-1]
+    clashes = _Clashes(_grouped(moves, {}))
+    clashes.walk([Simple(code(), tuple(parameters)), *block])
     merged: dict[Variable, Variable] = {}
-    for group in {id(group): group for group in groups.values()}.values():
-        leader = min(group, key=lambda v: (not v.is_parameter, v.hint is None))
-        leader.is_scalar = any(variable.is_scalar for variable in group)
-        leader.is_large = any(variable.is_large for variable in group)
-        merged.update(dict.fromkeys(group, leader))
+    for variable, group in _grouped(moves, clashes.of).items():
+        if variable not in merged:
+            leader = min(group, key=lambda v: (not v.is_parameter, v.hint is None))
+            leader.is_scalar = any(member.is_scalar for member in group)
+            leader.is_large = any(member.is_large for member in group)
+            merged.update(dict.fromkeys(group, leader))
     return _rewritten(block, merged)
 
 
-def _moves(block: Block) -> Iterator[tuple[Variable, Variable]]:
+def _grouped(moves: Sequence[Pair], clashes: Mapping[Variable, set[Variable]]) -> Groups:
+    """Join the two sides of each move in turn, unless that puts two that clash together."""
+    groups = {variable: [variable] for move in moves for variable in move}
+    for target, source in moves:
+        small, large = sorted((groups[source], groups[target]), key=len)
+        rivals = (groups[rival] for member in small for rival in clashes.get(member, ()))
+        if small is not large and all(group is not large for group in rivals):
+            large += small
+            groups.update(dict.fromkeys(small, large))
+    return groups
+
+
+def _moves(block: Block) -> Iterator[Pair]:
     for statement in block:
         if isinstance(statement, Moves):
             pairs = ((target, source.variable) for target, source in statement.sources.items())
@@ -48,27 +57,51 @@ def _moves(block: Block) -> Iterator[tuple[Variable, Variable]]:
 
 
 class _Clashes:
-    """Two variables clash if one is bound, to anything but the other, while the other is live."""
+    """Two variables clash if one is bound, to anything but the other, while the other is live.
 
-    def __init__(self, related: set[Variable]) -> None:
-        self.related = related
+    Only those that moves connect are compared, and an arm's changes to the live sets are undone
+    rather than made on a copy, so that the work does not grow with the number that are live.
+    """
+
+    def __init__(self, families: Groups) -> None:
         self.of: defaultdict[Variable, set[Variable]] = defaultdict(set)
+        shared: defaultdict[int, set[Variable]] = defaultdict(set)
+        self._live = {variable: shared[id(family)] for variable, family in families.items()}
+        """For each variable, the live ones of its family."""
+        self._flipped: list[Variable] = []
 
-    def walk(self, block: Block, live: set[Variable]) -> None:
+    def walk(self, block: Block) -> None:
         for statement in reversed(block):
             if isinstance(statement, Compound):
-                after = live | (statement.reads & self.related) if statement.repeats else live
+                self._mark(statement.reads if statement.repeats else (), live=True)
                 for clause in statement.clauses:
-                    self.walk(clause.body, set(after))
-            elif bound := self.related.intersection(statement.binds):
-                sources = statement.sources if isinstance(statement, Moves) else {}
-                for target in bound:
-                    same = sources[target].variable if target in sources else None
-                    for other in (live - {same} | bound) - {target}:
-                        self.of[target].add(other)
-                        self.of[other].add(target)
-            step_back(live, statement)
-            live.difference_update(v for v in statement.reads if v not in self.related)
+                    start = len(self._flipped)
+                    self.walk(clause.body)
+                    while len(self._flipped) > start:
+                        self._flip(self._flipped.pop())
+            else:
+                self._bind(statement)
+            self._mark(statement.binds, live=False)
+            self._mark(statement.reads, live=True)
+
+    def _bind(self, statement: Simple | Moves) -> None:
+        sources = statement.sources if isinstance(statement, Moves) else {}
+        self._mark(statement.binds, live=True)
+        for target in statement.binds:
+            source = sources[target].variable if target in sources else None
+            same = None if source in sources else source
+            for other in self._live.get(target, set()) - {target, same}:
+                self.of[target].add(other)
+                self.of[other].add(target)
+
+    def _mark(self, variables: Iterable[Variable], live: bool) -> None:
+        for variable in variables:
+            if variable in self._live and (variable in self._live[variable]) != live:
+                self._flip(variable)
+                self._flipped.append(variable)
+
+    def _flip(self, variable: Variable) -> None:
+        self._live[variable] ^= {variable}
 
 
 def _rewritten(block: Block, merged: Mapping[Variable, Variable]) -> Block:
