@@ -21,6 +21,8 @@ from lowering.tflite.rules.control import subgraph
 from passes import inline
 from passes.recognition import recognise
 
+LONGEST_AXIS = 2**31 - 1
+
 
 def convert(signatures: Mapping[str, Function]) -> Model:
     functions = {name: inline(function) for name, function in signatures.items()}
@@ -54,6 +56,8 @@ def _refusals(function: Function) -> Iterator[Refusal]:
         if (key := key_of(node.op)) in DECLINED:
             name = node.op.name if isinstance(node.op, CallOut | Absent) else key
             yield Refusal(f"{name} {DECLINED[key]}", node.location)
+        if any(isinstance(n, int) and n > LONGEST_AXIS for x in node.results for n in x.shape):
+            yield Refusal(f"an axis has more than {LONGEST_AXIS} elements", node.location)
     inputs, outputs = _names(function)
     for role, names in (("inputs", inputs), ("outputs", outputs)):
         repeated = (name for name, count in Counter(names).items() if count > 1)

@@ -31,7 +31,9 @@ def unbroadcast(value: Value) -> Value:
 
 def number(value: Value) -> float | None:
     constant = constant_of(unbroadcast(value))
-    return None if constant is None or constant.size != 1 else float(constant.item())
+    if constant is None or constant.size != 1 or constant.dtype.kind == "c":
+        return None
+    return float(constant.item())
 
 
 def _step(value: Value) -> str | None:

@@ -32,27 +32,33 @@ _IDENTITIES = {"add": 0, "maximum": -np.inf}
 class _Layer:
     source: Value
     build: Build
-    ufunc: str = "add"
-    others: Sequence[Value] = ()
-    """What was combined with the taps: a bias, a residual."""
     then: Sequence[Op] = ()
     """The changes of layout that follow the layer."""
     scale: float = 1
 
 
+@attrs.frozen
+class _Tree:
+    """A sum or a maximum of layers and of other parts, such as a bias or a residual."""
+
+    ufunc: str
+    layers: Sequence[_Layer]
+    others: Sequence[Value]
+
+
 def find_convolutions(function: Function) -> Function:
     """From last to first, since a part of a sum of taps may look like a smaller kernel."""
-    found: dict[Node, _Layer] = {}
+    found: dict[Node, _Tree] = {}
     seen: set[Node | None] = set()
     for node in reversed(list(function.walk())):
         ufunc = _combination(node.op)
         if ufunc and node not in seen and is_float(node.result):
-            parts, tree = leaves(node.result, ufunc)
-            seen.update(tree)
+            parts, nodes = leaves(node.result, ufunc)
             parts = [part for part in parts if number(part) != _IDENTITIES[ufunc]]
-            if layer := _layer(node.result, parts, ufunc):
-                found[node] = layer
-                seen.update(part.node for part in parts if part not in layer.others)
+            tree = _tree(node.result, parts, ufunc)
+            seen.update(nodes, (part.node for part in set(parts) - set(tree.others)))
+            if tree.layers:
+                found[node] = tree
     return dce(_Replacer(found).function(function)) if found else function
 
 
@@ -64,35 +70,39 @@ def _combination(op: Op) -> str | None:
 
 
 class _Replacer(Rebuilder):
-    def __init__(self, found: dict[Node, _Layer]) -> None:
+    def __init__(self, found: dict[Node, _Tree]) -> None:
         super().__init__()
         self.found = found
 
     def visit(self, node: Node) -> Sequence[Value]:
-        if (layer := self.found.get(node)) is None:
+        if (tree := self.found.get(node)) is None:
             return super().visit(node)
+        parts = [self._emit(layer, node.result.shape) for layer in tree.layers]
+        parts += map(Sym, self.values(tree.others))
+        return [functools.reduce(functools.partial(fn.apply, tree.ufunc), parts).value]
+
+    def _emit(self, layer: _Layer, shape: Shape) -> Sym:
         result = layer.build(Sym(self.value(layer.source)))
-        for op in (*layer.then, Reshape(node.result.shape)):
+        for op in (*layer.then, Reshape(shape)):
             result = emit(self.op(op), result)
-        result = result if layer.scale == 1 else result * layer.scale
-        others = map(Sym, self.values(layer.others))
-        return [functools.reduce(functools.partial(fn.apply, layer.ufunc), others, result).value]
+        return result if layer.scale == 1 else result * layer.scale
 
 
-def _layer(root: Value, parts: list[Value], ufunc: str) -> _Layer | None:
-    """The layer that the parts which read one source make together."""
-    families = [_per_channel] + [_dense] * (ufunc == "add")
-    for family in families:
+def _tree(root: Value, parts: list[Value], ufunc: str) -> _Tree:
+    """The parts that read one source may make a layer together."""
+    found, others = [], parts
+    for family in [_per_channel] + [_dense] * (ufunc == "add"):
         groups: dict[Value, list[Value]] = {}
-        for part in parts:
+        for part in others:
             view = _product(part).view if family is _dense else term_of(part, ufunc).view
             if part.shape == root.shape and (origin := next(origins([view]), None)):
                 groups.setdefault(origin.source, []).append(part)
         for group in groups.values():
             # A lone part of a larger tree is found by itself, later.
             if (len(group) > 1 or parts == [root]) and (layer := next(family(group, ufunc), None)):
-                return attrs.evolve(layer, others=[part for part in parts if part not in group])
-    return None
+                found.append(layer)
+                others = [part for part in others if part not in group]
+    return _Tree(ufunc, found, others)
 
 
 def _per_channel(parts: list[Value], ufunc: str) -> Iterator[_Layer]:
@@ -126,21 +136,22 @@ def _with_table(source: Value, ufunc: str, geometry: Geometry, table: Array) -> 
         return fn.transpose(y, geometry.order)
 
     def depthwise(x: Sym) -> Sym:
-        kernel = np.empty((1, *geometry.size, len(table)), x.dtype)
-        down, across, _ = geometry.tap_index
-        kernel[0, down, across] = table.T
+        kernel = geometry.kernel(table.astype(x.dtype)).swapaxes(0, CHANNELS)
         y = _convolve(layers.depthwise_conv_2d, geometry, kernel, x)
         return fn.transpose(y, geometry.order)
 
     if geometry.dilations == (1, 1) and (table == table.flat[0]).all():
-        yield _Layer(source, pool, ufunc, scale=float(table[0].sum()) if ufunc == "add" else 1)
+        yield _Layer(source, pool, scale=float(table[0].sum()) if ufunc == "add" else 1)
     elif ufunc == "add":
         yield _Layer(source, depthwise)
 
 
 def _convolve(layer: Callable[..., Sym], geometry: Geometry, kernel: Array, source: Sym) -> Sym:
+    # A constant is row-major, so one in the kernel's own memory order needs no copy.
+    stored = np.argsort([-stride for stride in kernel.strides], kind="stable")
+    weights = fn.transpose(kernel.transpose(stored), np.argsort(stored).tolist())
     image = geometry.image(source)
-    return layer(image, fn.lift(kernel), strides=geometry.strides, dilations=geometry.dilations)
+    return layer(image, weights, strides=geometry.strides, dilations=geometry.dilations)
 
 
 @attrs.frozen(eq=False)
@@ -203,8 +214,5 @@ def _axis_order(like: _Product, geometry: Geometry) -> tuple[int, ...] | None:
 
 
 def _convolution(geometry: Geometry, rows: list[Array], order: Sequence[int], source: Sym) -> Sym:
-    shape = (len(rows[0]), *geometry.size, geometry.sweeps[CHANNELS].taps)
-    kernel = np.empty(shape, source.dtype)
-    down, across, channel = geometry.tap_index
-    kernel[:, down, across, channel] = np.concatenate(rows, 1)
+    kernel = geometry.kernel(np.concatenate(rows, 1) if len(rows) > 1 else rows[0])
     return fn.transpose(_convolve(layers.conv_2d, geometry, kernel, source), order)

@@ -52,8 +52,8 @@ class Geometry:
     """For these four."""
     order: tuple[int, ...]
     """The four from the slowest to the fastest, as the rows of the result run through them."""
-    tap_index: tuple[Array, ...]
-    """Where in the kernel each tap lies: its height, width and channel."""
+    tap_grid: Array
+    """Where in the kernel each tap lies, on the four axes."""
     row_channel: Array
 
     def _spatial(self, name: str) -> Pair:
@@ -74,6 +74,14 @@ class Geometry:
     @property
     def dilations(self) -> Pair:
         return self._spatial("dilation")
+
+    def kernel(self, rows: Array) -> Array:
+        """Weights for each tap as `[rows, height, width, channels]`: a view, where one will do."""
+        counts = [sweep.taps for sweep in self.sweeps]
+        if (order := _grid_order(self.tap_grid, counts)) is None:
+            rows, order = rows[:, np.lexsort(self.tap_grid[::-1])], tuple(range(4))
+        kernel = rows.reshape(len(rows), *(counts[axis] for axis in order[1:]))
+        return kernel.transpose(np.argsort(order))
 
     def image(self, source: Sym) -> Sym:
         """The part of the source that is read, as `[batch, height, width, channels]`."""
@@ -115,10 +123,10 @@ def fit(source: Shape, positions: Array, sums_channels: bool) -> Geometry | None
         return None
     chosen = tuple(sweeps[axis] for axis in axes)
     grid = np.array([(rows[a] - sweeps[a].start) // sweeps[a].stride for a in axes])
-    if (order := _row_order(grid, [sweep.outputs for sweep in chosen])) is None:
+    if (order := _grid_order(grid, [sweep.outputs for sweep in chosen])) is None:
         return None
-    tap_index = tuple(taps[axis] // sweeps[axis].dilation for axis in axes[1:])
-    return Geometry(axes, chosen, order, tap_index, grid[CHANNELS])
+    tap_grid = np.array([taps[axis] // sweeps[axis].dilation for axis in axes])
+    return Geometry(axes, chosen, order, tap_grid, grid[CHANNELS])
 
 
 def _roles(shape: Shape, sweeps: list[Sweep], sums_channels: bool) -> tuple[int, ...] | None:
@@ -134,8 +142,8 @@ def _roles(shape: Shape, sweeps: list[Sweep], sums_channels: bool) -> tuple[int,
     return None
 
 
-def _row_order(grid: Array, counts: list[int]) -> tuple[int, ...] | None:
-    """The order of axes in which the rows run through the whole grid, if they do."""
+def _grid_order(grid: Array, counts: list[int]) -> tuple[int, ...] | None:
+    """The order of axes in which the columns of `grid` run through all its points, if they do."""
     periods = [int(np.argmax(along != 0)) for along in grid]
     moving = iter(sorted((a for a in range(4) if counts[a] > 1), key=lambda a: -periods[a]))
     order = tuple(next(moving) if counts[axis] > 1 else axis for axis in range(4))

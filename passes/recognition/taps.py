@@ -72,6 +72,8 @@ class Origin:
         sizes = {x for x in used if not x.rank and not x.fixed and not isinstance(x.op, Size)}
         if sizes - set(batch) or sizes_in(*self.source.shape[1:]):
             return None
+        if any(view.type.sizes != self.source.type.sizes for view in views):
+            return None
         if max(np.prod(probed(x.shape)) for x in (self.source, *views)) > MOST_POSITIONS:
             return None
         shape = probed(self.source.shape)
@@ -83,7 +85,7 @@ class Origin:
                 values[x] = filler if is_float(x) or (index := known(x)) is None else index
             try:
                 execute(node, values)
-            except (IndexError, ValueError):
+            except (LookupError, ValueError):
                 return None
             if isinstance(node.op, Update) and node.operands[0] not in (self.source, *views):
                 values.pop(node.operands[0])  # A buffer's every state would fill the memory.
@@ -145,7 +147,7 @@ def leaves(value: Value, ufunc: str) -> tuple[list[Value], list[Node]]:
 
 def term_of(value: Value, ufunc: str) -> Term:
     """`value` as a reduction by `ufunc` of a weighted view. At worst it is its own view."""
-    operands, one = value.node.operands if value.node else (), np.ones(())
+    operands, one = value.node.operands if value.node else (), np.ones((), np.int8)
     if isinstance(value.op, Reduce) and value.op.ufunc == ufunc:
         inner = term_of(operands[0], ufunc)
         rest = [axis for axis in range(inner.view.rank) if axis not in inner.axes]

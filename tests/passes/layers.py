@@ -83,6 +83,11 @@ def sum_of_shifted_products(x):
     return sum(terms, W[:, 0, 0, 0])
 
 
+@layer(NHWC, "conv_2d", "conv_2d")
+def two_sums_in_one(x):
+    return sum_of_shifted_products(x) + sum_of_shifted_products(abs(x))
+
+
 @layer(NCHW, "conv_2d")
 def loops_over_the_kernel(x):
     def add_tap(i, j, y):
@@ -109,6 +114,13 @@ def one_dimension(x):
 @layer(("n 8 6", (8, 6)), "conv_2d")
 def one_channel(x):
     return f.einsum("nhwij,fij->nfhw", f.sliding_window_view(x, (3, 2), (1, 2)), W[:, 0])
+
+
+@layer(NHWC, "conv_2d")
+def flipped_kernel(x):
+    return f.tensordot(
+        f.sliding_window_view(x, (3, 2), (1, 2))[..., ::-1, ::-1], W, ((3, 4, 5), (1, 2, 3))
+    )
 
 
 @layer(NCHW, "depthwise_conv_2d")

@@ -7,7 +7,7 @@ from ir.ops import Composite
 from ir.verifier import verify
 from passes import optimize
 from passes.recognition import recognise
-from tests.ir.samples.sample import function_of
+from tests.ir.samples.sample import data, function_of
 from tests.passes.layers import LAYERS
 
 
@@ -27,3 +27,12 @@ def test_a_mask_that_removes_nan_stays_outside_a_network():
     x = np.array([np.nan, -1, 2], "f4")
     function = recognise(function_of(lambda x: [fn.where(x > 0, x, 0)], [x]))
     np.testing.assert_array_equal(interpret(function, x)[0], [0, 0, 2])
+
+
+def test_two_rows_of_a_batch_are_not_taken_for_all_of_it():
+    def body(x):
+        return [fn.max(fn.reshape(x[np.array([0, 1])], (2, 2, 2, 2, 2)), (2, 4))]
+
+    x = data(3, 4, 4, dtype="f4")
+    function = function_of(body, [x], shapes={"x": "n 4 4"})
+    np.testing.assert_array_equal(interpret(recognise(function), x), interpret(function, x))

@@ -31,8 +31,8 @@ def matmul(g: Graph, op: Matmul, node: Node, a: Tensor, b: Tensor) -> Tensor:
         return _dense(g, a, g.transpose(b, (1, 0)))
     if _is_weights(a):
         return _swap(g, _dense(g, _swap(g, b), a))
-    stacks = g.unbroadcast([a, b], (*node.result.shape[:-2], 1, 1))
-    a, b = (x if x.shape[-2:] == y.shape[-2:] else y for x, y in zip(stacks, (a, b)))
+    source = g.before(b, "BROADCAST_TO")
+    b = source if a.rank == b.rank and source.shape[-2:] == b.shape[-2:] else b
     adjoint = g.transposed(b)[1][-2:] == (b.rank - 1, b.rank - 2)
     return g.add("BATCH_MATMUL", node.result.type, a, _swap(g, b) if adjoint else b, adj_y=adjoint)
 

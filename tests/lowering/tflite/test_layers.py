@@ -37,8 +37,8 @@ def test_a_recognised_layer_is_one_builtin(litert, name):
     function = optimize(LAYERS[name].build())
     run = assert_matches(litert, function, *LAYERS[name].calls)
     assert (run.delegated, run.undelegated) == (1, [])
-    (composite,) = LAYERS[name].composites
-    assert builtins(function).count({"sigmoid": "LOGISTIC"}.get(composite, composite.upper())) == 1
+    wanted = [{"sigmoid": "LOGISTIC"}.get(key, key.upper()) for key in LAYERS[name].composites]
+    assert [builtin for builtin in builtins(function) if builtin in wanted] == wanted
 
 
 @pytest.mark.parametrize(

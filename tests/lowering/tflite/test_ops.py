@@ -72,7 +72,9 @@ def up_to_convention(value, x):
     if isinstance(value.op, Linalg) and value.op.routine in ("eigh", "svd", "svd_full"):
         return abs(x)  # A vector's sign or phase is free.
     if value.op and value.op.mnemonic == "accumulate" and x.dtype.kind == "f":
-        return np.where(abs(x.astype(float)) > 1e30, np.inf, x)  # LiteRT's largest float shrinks again.
+        return np.where(
+            abs(x.astype(float)) > 1e30, np.inf, x
+        )  # LiteRT's largest float shrinks again.
     return x
 
 
