@@ -51,6 +51,8 @@ def _argument(value: Any, name: str, dtype: Any, shape: Any, written: bool = Fal
     """An argument as an array of the type that this code was made for. `None` is any length."""
     if written and not isinstance(value, np.ndarray):
         raise TypeError(f"{name} is written, so it must be an array")
+    if isinstance(value, np.ndarray) and type(value) not in (np.ndarray, np.memmap):
+        raise TypeError(f"{name} must be a plain array, not a {type(value).__name__}")
     array = np.asarray(value)
     # Python's numbers take the dtype where NumPy would give it to them.
     if not hasattr(value, "dtype") and np.result_type(array.dtype.type(0).item(), dtype) == dtype:
@@ -59,7 +61,7 @@ def _argument(value: Any, name: str, dtype: Any, shape: Any, written: bool = Fal
     if array.dtype.newbyteorder("=") != dtype or not fits:
         expected = f"{np.dtype(dtype)}[{', '.join('?' if n is None else str(n) for n in shape)}]"
         raise TypeError(f"{name} must be {expected}, not {array.dtype}{list(array.shape)}")
-    return array
+    return array if written else np.asarray(array, dtype)
 
 
 def _require_apart(written: Any, others: Any) -> None:

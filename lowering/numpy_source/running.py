@@ -81,7 +81,7 @@ class _Namespace(Host):
         def exception(*given: Any) -> BaseException:
             return op.exception(_as_arrays(values, given), at)
 
-        return call(self.define(op.error, exception), *details)
+        return call(self.define("failure", exception), *details)
 
     def callback(self, node: Node, op: CallOut) -> str:
         def callback(*given: Any) -> Any:

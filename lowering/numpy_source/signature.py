@@ -26,19 +26,27 @@ from lowering.numpy_source.syntax.expressions import (
 )
 from lowering.numpy_source.syntax.names import Names, identifier
 from lowering.numpy_source.syntax.statements import Simple
+from lowering.numpy_source.terms import RESERVED
 from lowering.numpy_source.writer import WIDEST, Writer
 
 Roots = Mapping[str | int | Attribute, Variable]
 """The arguments, by the first step of a path."""
 
+_NAMES_IN_HELPERS = """
+    all any bool dict enumerate hasattr isinstance list map slice sorted str type zip
+    Any ImportError base64 functools hashlib io math
+""".split()  # noqa: SIM905
+
 
 def define_entry(writer: Writer) -> str:
     function, host = writer.function, writer.host
     interface = function.interface or _flat_interface(function)
-    name = host.names.take(function.name)
     given = {n: path for n, path in enumerate(interface.paths) if n not in interface.state}
     roots = {path[0]: Variable(str(path[0]), is_parameter=True) for path in given.values()}
     names = [host.names.take(str(root)) for root in roots]
+    # An argument may have the function's name, but no global may.
+    name = Names([*RESERVED, *_NAMES_IN_HELPERS]).take(function.name)
+    host.names.take(name)
     arrays = _bind_parameters(writer, interface, roots)
     written = [arrays[n] for n in interface.writes if n in given]
     others = [arrays[n] for n in given if function.params[n].rank and n not in interface.writes]

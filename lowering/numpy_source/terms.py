@@ -23,14 +23,14 @@ from lowering.numpy_source.syntax.expressions import (
 )
 from lowering.numpy_source.syntax.names import Names
 
-_BUILTINS = """
-    _ np abs all any bool complex dict enumerate getattr hasattr int len list map max min
-    range slice sorted str zip ImportError base64 functools hashlib io math Any _DATA
-"""
-RESERVED = frozenset([*_BUILTINS.split(), *ERRORS, *(n for n in vars(helpers) if n[0] == "_")])
-"""The global names that generated code and its helpers rely on."""
-
-
+RESERVED = frozenset(
+    [
+        *("_", "_DATA", "np", "complex", "getattr", "int", "len", "max", "min", "range"),
+        *ERRORS,
+        *(name for name in vars(helpers) if name.startswith("_")),
+    ]
+)
+"""The global names that the body of a generated function relies on."""
 LARGE = 1 << 16
 """The bytes from which an array is deleted as soon as it is dead."""
 

@@ -129,6 +129,8 @@ def test_arguments_that_the_code_was_not_made_for_are_refused():
         entry(x, x[:1].copy())
     with pytest.raises(TypeError, match="is written"):
         entry([1.0, 2, 3, 4], x)
+    with pytest.raises(TypeError, match="not a MaskedArray"):
+        entry(x, np.ma.array(x.copy()))
     with pytest.raises(ValueError, match="overlaps"):
         entry(x, x[::-1])
     entry(x, [0, 0, 0, 0])
@@ -139,6 +141,7 @@ ODD = [
     "np",
     "lambda",
     "range",
+    "zip",
     "_erf",
     "1st",
     "",

@@ -76,7 +76,7 @@ def test_a_traceback_quotes_the_source_while_the_function_lives():
     with pytest.raises(ValueError, match=r"-1\.0 is not positive") as caught:
         executable(np.array(-1.0))
     frame = traceback.extract_tb(caught.tb)[-1]
-    assert frame.line.startswith("raise ValueError")
+    assert frame.line.startswith("raise ")
     assert "model.py:7" in caught.value.__notes__[0]
     del executable, caught
     gc.collect()
