@@ -112,7 +112,8 @@ class _Grouping:
         host.nodes.append(node)
         if isinstance(node.op, WRITES):
             self.stored.add(node.operands[0])
-        self.read(node, [Use.of_result(host, _domain(node))], direct=True)
+        depth = max((use.depth for use in uses if use.kernel is host), default=0)
+        self.read(node, [attrs.evolve(Use.of_result(host, _domain(node)), depth=depth)], True)
         self.need(node, host.position)
 
     def dissolves(self, node: Node, uses: list[Use], kernels: list[Kernel]) -> bool:
@@ -149,7 +150,7 @@ class _Grouping:
             return None
         if user is None:
             return kernel if kernel.position < first else None
-        if _domain(node) != _domain(kernel.root):
+        if _domain(node) != _domain(kernel.root) or any(use.depth > MOST_DEPTH for use in uses):
             return None
         aligned = Use.of_result(kernel, _domain(node))
         return kernel if all(use == aligned for use in uses if use.kernel is kernel) else None
@@ -213,7 +214,9 @@ def _is_cheap(node: Node) -> bool:
 def _is_unrolled(node: Node) -> bool:
     """Whether all its elements can be in registers, and so are computed once."""
     shapes = [value.shape for value in (*node.operands, *node.results)]
-    return all(len(shape) <= 1 and is_static(shape) and all(map(is_short, shape)) for shape in shapes)
+    return all(
+        len(shape) <= 1 and is_static(shape) and all(map(is_short, shape)) for shape in shapes
+    )
 
 
 def _wastes_work(use: Use) -> bool:

@@ -62,7 +62,9 @@ class _Spreader(Rebuilder):
         emit = self.builder.emit
         if node not in self.masks:
             if isinstance(node.op, ops.Reshape):
-                return [self.shaped(self.value(node.operands[0]), self.type(node.result.type).shape)]
+                return [
+                    self.shaped(self.value(node.operands[0]), self.type(node.result.type).shape)
+                ]
             return super().visit(node)
         mask = _unflattened(self.value(self.masks[node]))
         axes = tuple(range(mask.rank))

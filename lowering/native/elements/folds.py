@@ -4,16 +4,14 @@ from __future__ import annotations
 
 import functools
 import itertools
-import math
 from collections.abc import Callable, Sequence
-from typing import Any, TypeAlias
+from typing import TypeAlias
 
 import attrs
-import numpy as np
 
 from ir.bounds import INT_MAX
 from ir.types import F32, I64, DType
-from lowering.native.elements.numbers import F16, Element, literal, parts, whole
+from lowering.native.elements.numbers import F16, literal, parts, whole
 from lowering.native.elements.ufuncs import holds, ufunc
 from lowering.native.loops.terms import Counter, Term, apply, constant, select, term
 from passes.fusion.traits import identity
@@ -28,7 +26,9 @@ class Reducer:
     """The next state, from a state and the fold's arguments."""
     merge: Callable[[State, State], State] = attrs.Factory(lambda self: self.step, takes_self=True)
     """Joins the states of two parts of the range, unless the steps are `ordered`."""
-    rounds: tuple[bool, ...] = attrs.Factory(lambda self: (False,) * len(self.first), takes_self=True)
+    rounds: tuple[bool, ...] = attrs.Factory(
+        lambda self: (False,) * len(self.first), takes_self=True
+    )
     """Which parts of the state are sums of floats, and so lose accuracy over a long run."""
     ordered: bool = False
 
@@ -113,7 +113,9 @@ def locating(kind: str, dtype: DType) -> Reducer:
     def merge(a: State, b: State) -> State:
         old, new, earlier = whole(a[:-1]), whole(b[:-1]), b[-1] < a[-1]
         better = holds(beats, new, old) | (holds("equal", new, old) & earlier)
-        wins = select(holds("isnan", old), holds("isnan", new) & earlier, better | holds("isnan", new))
+        wins = select(
+            holds("isnan", old), holds("isnan", new) & earlier, better | holds("isnan", new)
+        )
         return tuple(select(wins, y, x) for x, y in zip(a, b))
 
     worst = literal(identity("maximum" if kind == "argmax" else "minimum", dtype), dtype)

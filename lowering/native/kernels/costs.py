@@ -21,6 +21,7 @@ TYPICAL_LENGTH = 256
 WORK_OF_A_CHUNK = 100_000
 """In operations on elements: enough to pay for waking a thread."""
 MOST_CHUNKS = 64
+LONG_COLUMN, CACHED = 32, 2**16
 
 _WEIGHTS = {"maths": 25, "numpy": 25, "divide": 4, "sqrt": 5, "remainder": 4, "load": 2}
 _WEIGHTS |= dict.fromkeys(("name", "constant", "item", "read", "stack", "runtime", "dim"), 0)
@@ -76,7 +77,9 @@ class Body:
                 found.append(Operation(term.free, weight(term), size, address))
         return found
 
-    def merged(self, counters: Sequence[Counter], ordered: Iterable[Counter] = ()) -> dict[Counter, Dim]:
+    def merged(
+        self, counters: Sequence[Counter], ordered: Iterable[Counter] = ()
+    ) -> dict[Counter, Dim]:
         """The extents of nested loops, where one that carries on from the last takes its steps."""
         extents = {counter: counter.extent for counter in counters}
         fixed = {counter for term in self.folds for counter in term.detail.counters}.union(ordered)
@@ -96,6 +99,26 @@ class Body:
             total * product(extents.get(counter, counter.extent) for counter in counters)
             for counters, total in totals.items()
         )
+
+    def streams(self, folded: Term, across: Counter) -> bool:
+        """Whether `folded` goes down the columns of an array that is too large for the cache."""
+        down = folded.detail.counters[0]
+        large = most(down.extent) >= LONG_COLUMN and most(down.extent * across.extent) > CACHED
+        wide = most(across.extent) > 4 * self.native_lanes(across)
+        loads = (op.address for op in self.operations if op.counters >= folded.free | {down})
+        return (
+            large
+            and wide
+            and not folded.detail.reducer.ordered
+            and any(address and slope(address.offset, across) == address.parts for address in loads)
+        )
+
+    def is_transposed(self, row: Counter, column: Counter) -> bool:
+        """Whether a large array is dense along `row` alone, so that each step meets a new line."""
+        addresses = [op.address for op in self.operations if op.counters >= {row, column}]
+        large = min(most(row.extent), most(column.extent)) > LONG_COLUMN
+        crossing = any(_is_dense(x, row) and not _is_dense(x, column) for x in addresses)
+        return large and crossing and not self.folds
 
     def native_lanes(self, counter: Counter) -> int:
         sizes = (op.itemsize for op in self.operations if counter in op.counters)
@@ -119,7 +142,10 @@ class Body:
         while vectors > 1 and native * vectors > most(extent):
             vectors //= 2
         native = min(native, 2 ** math.ceil(math.log2(max(most(extent), 1))))
-        return native * vectors, native
+        # Where the CPU has no masked access, LLVM spells one out as a branch for each lane.
+        narrow = any(op.address and op.itemsize < 4 for op in inside) or host().vector_bytes == 16
+        is_even = isinstance(extent, int) and extent % native == 0
+        return native * vectors, native if is_even or not (scattered or narrow) else 1
 
     def prefers(self, counter: Counter, extents: Mapping[Counter, Dim]) -> bool:
         """Whether vectors along `counter` beat those along any loop inside it."""

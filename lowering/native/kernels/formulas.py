@@ -42,7 +42,9 @@ LONGEST_UNROLLED_FOLD = 9
 class Formulas:
     """Works back from a value to the `sources`. `dim` gives a callee's dims as its caller's."""
 
-    def __init__(self, sources: Mapping[Value, Source], dim: Callable[[Dim], Dim] = lambda dim: dim) -> None:
+    def __init__(
+        self, sources: Mapping[Value, Source], dim: Callable[[Dim], Dim] = lambda dim: dim
+    ) -> None:
         self.sources, self.dim = sources, dim
         self.counters: list[Counter] = []
         self._known: dict[tuple[Value, Position, Term], Element] = {}
@@ -79,7 +81,9 @@ class Formulas:
         if in_range(index.dim, length) is TRUE:
             return index.dim
         wrapped = convert(select(index < 0, index + of(length), index), U64)
-        return convert(apply("minimum", wrapped, convert(of(greatest(length - 1, 0)), U64)), I64).dim
+        return convert(
+            apply("minimum", wrapped, convert(of(greatest(length - 1, 0)), U64)), I64
+        ).dim
 
     def _results(self, node: Node, position: Position, guard: Term) -> Sequence[Element]:
         op, operands = node.op.map_dims(self.dim), node.operands
@@ -121,7 +125,9 @@ def _reduce(kernel: Formulas, op: ops.Reduce, position: Position, guard: Term, x
         return parts(cast(found, dtype))
 
     lengths = tuple(kernel.dim(x.shape[axis]) for axis in op.axes)
-    total = kernel.fold(folds.combining(op.ufunc, dtype), lengths, _around(position, guard), element)
+    total = kernel.fold(
+        folds.combining(op.ufunc, dtype), lengths, _around(position, guard), element
+    )
     return cast(whole(total), x.dtype)
 
 
@@ -129,7 +135,10 @@ def _locate(
     kernel: Formulas, op: ops.ArgReduce, position: Position, guard: Term, x: Value
 ) -> Element:
     def candidate(at: Dim) -> State:
-        return (*parts(kernel.at(x, (*position[: op.axis], at, *position[op.axis :]), guard)), of(at))
+        return (
+            *parts(kernel.at(x, (*position[: op.axis], at, *position[op.axis :]), guard)),
+            of(at),
+        )
 
     reducer, lengths = folds.locating(op.kind, x.dtype), (kernel.dim(x.shape[op.axis]),)
     return kernel.fold(reducer, lengths, _around(position, guard), candidate)[-1]
@@ -153,7 +162,12 @@ def _matmul(
 
 
 def _search(
-    kernel: Formulas, op: ops.SearchSorted, position: Position, guard: Term, table: Value, keys: Value
+    kernel: Formulas,
+    op: ops.SearchSorted,
+    position: Position,
+    guard: Term,
+    table: Value,
+    keys: Value,
 ) -> Element:
     """Bisection with a fixed number of steps and no branch, so that many keys go at once."""
     key, length = kernel.at(keys, position, guard), kernel.dim(table.shape[0])
@@ -170,7 +184,9 @@ def _search(
     steps = _bit_length(length)
     first = (of(0), apply("shift_left", of(1), of(greatest(steps - 1, 0))))
     around = _around(position, guard)
-    return kernel.fold(Reducer(first, step, ordered=True), (steps,), around, lambda _: parts(key))[0]
+    return kernel.fold(Reducer(first, step, ordered=True), (steps,), around, lambda _: parts(key))[
+        0
+    ]
 
 
 def _bit_length(length: Dim) -> Dim:
@@ -200,7 +216,9 @@ def picked(
 ) -> Position:
     """The position in `x` that a gather reads, or a scatter writes."""
     end, lengths = axis + indices[0].rank, kernel.shape(x)[axis:]
-    chosen = (kernel.index(index, position[axis:end], n, guard) for index, n in zip(indices, lengths))
+    chosen = (
+        kernel.index(index, position[axis:end], n, guard) for index, n in zip(indices, lengths)
+    )
     return (*position[:axis], *chosen, *position[end:])
 
 

@@ -58,7 +58,9 @@ def over(
 
 def copying(source: Source, target: View) -> Nest:
     def stores(position: Position) -> list[Store]:
-        return [target.store(position, source.load(position) if isinstance(source, View) else source)]
+        return [
+            target.store(position, source.load(position) if isinstance(source, View) else source)
+        ]
 
     return over(target.shape, stores)
 
@@ -76,7 +78,7 @@ def nests_of(
             return [view.store(at, element) for view, element in zip(views, elements)]
 
         shape = views[0].shape
-        return over(shape, stores, _tiles(shape, nodes), formulas=formulas)
+        return over(shape, stores, _tiles(shape, nodes, formulas), formulas=formulas)
 
     match op:
         case ops.Update():
@@ -85,7 +87,9 @@ def nests_of(
             yield _scattering(formulas, op, root.operands, target)
         case ops.Accumulate():
             yield from _accumulating(formulas, op, root.operands[0], target)
-        case ops.Concatenate() if _tiles(target.shape, nodes)[op.axis] != target.shape[op.axis]:
+        case ops.Concatenate() if (
+            _tiles(target.shape, nodes, formulas)[op.axis] != target.shape[op.axis]
+        ):
             start: Dim = 0
             for piece in root.operands:
                 length = formulas.dim(piece.shape[op.axis])
@@ -95,22 +99,39 @@ def nests_of(
             yield filling(results, targets)
 
 
-def _tiles(shape: Shape, nodes: Sequence[Node]) -> list[int]:
-    """Short axes are unrolled where their positions share a fold or are different pieces."""
+def _tiles(shape: Shape, nodes: Sequence[Node], formulas: Formulas) -> list[int]:
+    """Short axes are unrolled where their positions share a fold or are different pieces, and
+    where the whole array can then stay in registers."""
     tiles, room = [1] * len(shape), MOST_UNROLLED
     kinds = {type(node.op) for node in nodes}
-    if kinds.isdisjoint((*FOLDS, ops.Concatenate, ops.Slice)):
+    if kinds.isdisjoint((*FOLDS, ops.Concatenate)) and not all(map(is_short, shape)):
         return tiles
     for axis, length in reversed(list(enumerate(shape))):
-        fills_a_vector = axis == len(shape) - 1 and length == SHORT and ops.Matmul in kinds
+        fills_a_vector = axis == len(shape) - 1 and length == SHORT and ops.Concatenate not in kinds
         if is_short(length) and 0 < static(length) <= room and not fills_a_vector:
             tiles[axis] = static(length)
             room //= tiles[axis]
-    # Rows of a product share the loads of its second operand.
-    rows = shape[-2] if len(shape) > 1 else None
-    if ops.Matmul in kinds and room == MOST_UNROLLED and isinstance(rows, int):
-        tiles[-2] = next(tile for tile in range(ROWS_AT_ONCE, 0, -1) if rows % tile == 0)
+    for node in nodes:
+        axis = _rows_of_product(node, formulas)
+        if axis and room == MOST_UNROLLED and -axis <= len(shape) and isinstance(shape[axis], int):
+            rows = static(shape[axis])
+            tiles[axis] = next(tile for tile in range(ROWS_AT_ONCE, 0, -1) if rows % tile == 0)
+            break
     return tiles
+
+
+def _rows_of_product(node: Node, formulas: Formulas) -> int | None:
+    """The axis, from the end, along which the elements of a product can share their loads."""
+    if not isinstance(node.op, ops.Matmul):
+        return None
+    a, b = node.operands
+    if a.rank > 1 and b.rank > 1:
+        return -2
+    matrix, inner = (a, -1) if a.rank > 1 else (b, -2)
+    source = formulas.sources.get(matrix)
+    return (
+        -1 if matrix.rank > 1 and isinstance(source, View) and source.strides[inner] == 1 else None
+    )
 
 
 def _along(view: View, axis: int, start: Dim, length: Dim) -> View:

@@ -7,8 +7,6 @@ each path takes the vectors. It need not be the innermost: the loops inside it t
 from __future__ import annotations
 
 import contextlib
-import functools
-import math
 from collections.abc import Callable, Iterator, Mapping, Sequence
 
 import attrs
@@ -18,247 +16,188 @@ from ir.graph import Value
 from ir.types import BOOL
 from lowering.native.elements import folds
 from lowering.native.elements.folds import Reducer, State
-from lowering.native.elements.reals import magnitude
-from lowering.native.kernels.costs import MOST_CHUNKS, Body, body_of, most, weight
+from lowering.native.kernels.costs import Body, body_of, most, weight
+from lowering.native.kernels.folding import Folding, States, merged
 from lowering.native.kernels.nests import Nest
-from lowering.native.kernels.sweeps import LONG_WORK, Sweep
-from lowering.native.loops.statements import Assign, Bind, Code, Loop, Parallel, Store, Variable
-from lowering.native.loops.terms import (
-    Address,
-    Counter,
-    Term,
-    postorder,
-    select,
-    term,
-)
+from lowering.native.kernels.places import Place
+from lowering.native.kernels.sweeps import Sweep
+from lowering.native.loops.statements import Bind, Code, Store
+from lowering.native.loops.terms import Counter, Term, fresh, greatest, postorder
 
-STEPS_OF_A_BLOCK = 32
-"""A long sum is a compensated sum of blocks, whose error is then about that of a pairwise one."""
 WORTH_KEEPING = 12
-
-
-@attrs.frozen
-class Place:
-    """A point among the loops."""
-
-    bound: frozenset[Counter] = frozenset()
-    done: set[Value] = attrs.Factory(set)
-    lanes: int = 1
-    threaded: bool = False
-
-    def within(self, *counters: Counter, lanes: int = 1, threaded: bool = False) -> Place:
-        lanes, threaded = max(lanes, self.lanes), threaded or self.threaded
-        return Place(self.bound.union(counters), set(self.done), lanes, threaded)
+ROWS_IN_A_PASS, ROWS_OF_A_CHUNK = 8, 64
+STRIP = 16
+"""How many rows of a transposed array are read side by side."""
 
 
 def schedule(code: Code, nest: Nest) -> None:
     if nest.stores:
-        _Scheduler(code, nest).run()
+        _Scheduler(nest).loops(Place(code), nest.counters)
 
 
 class _Scheduler:
-    def __init__(self, code: Code, nest: Nest) -> None:
-        self.code, self.nest = code, nest
+    def __init__(self, nest: Nest) -> None:
+        self.nest = nest
         self.roots = [value for store in nest.stores for value in store.args]
         whole = body_of(self.roots, (), nest.stores)
         self.extents = whole.merged(nest.counters, nest.ordered)
         self.kept = _worth_keeping(nest, whole)
-        self.is_kept = False
-
-    def run(self) -> None:
-        self.loops(Place(), self.nest.counters)
+        self.stored = fresh("name", BOOL)
+        """Is done at the places where the result's row holds the kept term."""
 
     def loops(self, place: Place, counters: Sequence[Counter]) -> None:
         self.prepare(place, self.roots)
         if not counters:
-            for store in _side_by_side(self.nest.stores):
-                self.code.add(store)
+            place.code.block += _side_by_side(self.nest.stores)
             return
+        counter, *inner = counters
         body = body_of(self.roots, place.done, self.nest.stores)
-        ordered = counters[0] in self.nest.ordered
-        sweep = self.sweep(place, counters[0], body, self.extents, ordered)
+        ordered = counter in self.nest.ordered
+        sweep = self.sweep(place, counter, body, self.extents, ordered)
+        with self.columns(place, sweep, body) as recall_columns:
 
-        def run(place: Place, sweep: Sweep) -> None:
-            for start, stop, lanes, masked in sweep.runs():
-                with self.loop(place, sweep, start, stop, lanes, masked) as inside:
-                    self.loops(inside, counters[1:])
+            def step(inside: Place) -> None:
+                recall_columns(inside)
+                self.recall(inside, counter)
+                self.loops(inside, inner)
 
-        if ordered or not _takes_threads(place, sweep):
-            run(place, sweep)
-        else:
-            self.threads(place, sweep, lambda inside, part, chunk: run(inside, part))
+            with _threads(place, sweep, not ordered) as (worker, part):
+                if (
+                    len(inner) == 1
+                    and sweep.lanes == 1
+                    and not self.nest.ordered
+                    and body.is_transposed(*counters)
+                ):
+                    self.in_strips(worker, part, self.sweep(place, inner[0], body, self.extents))
+                else:
+                    worker.each(part, step)
+
+    def in_strips(self, place: Place, rows: Sweep, columns: Sweep) -> None:
+        length = max(STRIP, columns.lanes)
+        with place.repeat(columns.count(length)) as (inside, number):
+            strip = attrs.evolve(columns.part(number, length), work=0)
+            inside.each(rows, lambda row: row.each(strip, lambda cell: self.loops(cell, ())))
 
     def sweep(
-        self, place: Place, counter: Counter, body: Body, extents: Mapping[Counter, Dim], ordered: bool
+        self,
+        place: Place,
+        counter: Counter,
+        body: Body,
+        extents: Mapping[Counter, Dim],
+        ordered: bool = False,
     ) -> Sweep:
         extent = extents[counter]
-        scalar = ordered or place.lanes > 1 or most(extent) < 2 or not body.prefers(counter, extents)
-        lanes = (1, 1) if scalar else body.lanes(counter, extent)
+        may_widen = not ordered and place.lanes == 1 and most(extent) > 1
+        lanes = body.lanes(counter, extent) if may_widen and body.prefers(counter, extents) else ()
         return Sweep(counter, extent, body.work(place.bound, extents), *lanes)
-
-    @contextlib.contextmanager
-    def loop(
-        self, place: Place, sweep: Sweep, start: Dim, stop: Dim, lanes: int, masked: bool
-    ) -> Iterator[Place]:
-        inside = place.within(sweep.counter, lanes=lanes)
-        with self.code.inside() as body:
-            if sweep.polls and not masked:
-                self.code.call("poll")
-            if self.kept and self.is_kept and sweep.counter is self.nest.counters[-1]:
-                self.code.add(Bind(self.kept, self.code.load(self.keeping, self.kept.dtype)))
-                inside.done.add(self.kept)
-            yield inside
-        self.code.add(Loop(sweep.counter, start, stop, body, lanes=lanes, masked=masked))
-
-    @property
-    def keeping(self) -> Address:
-        return self.nest.stores[0].address
-
-    def threads(self, place: Place, sweep: Sweep, run: Callable[[Place, Sweep, Dim], None]) -> Dim:
-        """Run each chunk of `sweep` as a task, and give their number."""
-        length = sweep.chunk_length()
-        chunk = Counter.below(sweep.count(length))
-        with self.code.inside() as body:
-            run(place.within(chunk, threaded=True), sweep.part(chunk.dim, length), chunk.dim)
-        self.code.add(Parallel(chunk, chunk.extent, body))
-        return chunk.extent
 
     def prepare(self, place: Place, roots: Sequence[Value]) -> None:
         """Compute all under `roots` that this place binds the counters of."""
         terms = list(postorder(roots, place.done))
         for group in _waves(terms, place.bound):
-            self.prepare(place, [arg for folded in group for arg in folded.args])
-            self.folds(place, group)
+            _bind(place, group, self.folded(place, group))
         waiting = [arg for term in terms if not term.free <= place.bound for arg in term.args]
         for value in (*roots, *waiting):
             if isinstance(value, Term) and value.free <= place.bound and value not in place.done:
-                place.done.add(self.code.now(value))
+                place.done.add(place.code.now(value))
 
-    def folds(self, place: Place, group: Sequence[Term]) -> None:
-        counters = group[0].detail.counters
-        args = [arg for folded in group for arg in folded.args if isinstance(arg, Term)]
-        reducer = folds.joint([(folded.detail.reducer, len(folded.args)) for folded in group])
+    def folded(self, place: Place, group: Sequence[Term], part: Sweep | None = None) -> State:
+        """The states of folds over one box, or over a `part` of its first side."""
+        reducer, counters = _reducer(group), group[0].detail.counters
+        args = tuple(arg for folded in group for arg in folded.args if isinstance(arg, Term))
+        self.prepare(place, args)
         inner = body_of(args, place.done)
-        extents = {**self.extents, **inner.merged(counters)}
-        keeps = not self.is_kept and self.kept in inner.terms and counters == self.nest.counters[-1:]
+        extents = {**self.extents, **inner.merged(counters, [part.counter] if part else [])}
+        keeps = (
+            self.stored not in place.done
+            and self.kept in inner.terms
+            and counters == self.nest.counters[-1:]
+        )
 
-        def fold(place: Place, counters: Sequence[Counter]) -> State:
+        def fold(place: Place, counters: Sequence[Counter], part: Sweep | None = None) -> State:
             def advance(inside: Place, state: State) -> State:
+                self.recall(inside, counters[0])
                 self.prepare(inside, args)
                 if counters[1:]:
                     return reducer.merge(state, fold(inside, counters[1:]))
                 if keeps and self.kept:
-                    self.code.add(Store(self.keeping, (self.kept,)))
-                return reducer.step(state, tuple(args))
+                    place.code.add(Store(self.nest.stores[0].address, (self.kept,)))
+                return reducer.step(state, args)
 
             body = body_of(group, place.done)
-            sweep = self.sweep(place, counters[0], body, extents, reducer.ordered)
-            return _Folding(self, reducer, advance).whole(place, sweep)
+            sweep = part or self.sweep(place, counters[0], body, extents, reducer.ordered)
+            return Folding(reducer, advance).in_chunks(place, sweep)
 
-        names = [name for folded in group for name in folds.states(folded)]
-        for name, value in zip(names, fold(place, counters)):
-            self.code.add(Bind(name, value))
-        place.done.update(names, group)
-        self.is_kept |= keeps
-
-
-@attrs.frozen
-class _Folding:
-    """One loop of a fold. Each method gives the state after its part of the range."""
-
-    scheduler: _Scheduler
-    reducer: Reducer
-    advance: Callable[[Place, State], State]
-
-    @property
-    def code(self) -> Code:
-        return self.scheduler.code
-
-    def whole(self, place: Place, sweep: Sweep) -> State:
-        if self.reducer.ordered or not _takes_threads(place, sweep):
-            return self.in_blocks(place, sweep)
-        first = self.reducer.first
-        partials = [self.code.stack(MOST_CHUNKS * x.dtype.itemsize) for x in first]
-
-        def task(inside: Place, part: Sweep, chunk: Dim) -> None:
-            for pointer, value in zip(partials, self.in_blocks(inside, part)):
-                self.code.add(Store(Address(pointer, chunk), (value,)))
-
-        def partial(chunk: Dim) -> State:
-            return tuple(self.code.load(Address(p, chunk), x.dtype) for p, x in zip(partials, first))
-
-        return self.merged(place, self.scheduler.threads(place, sweep, task), partial)
-
-    def in_blocks(self, place: Place, sweep: Sweep) -> State:
-        length = STEPS_OF_A_BLOCK * sweep.lanes
-        if not any(self.reducer.rounds) or most(sweep.extent) <= 2 * length:
-            return self.in_lanes(place, sweep)
-
-        def block(number: Dim) -> State:
-            if most(sweep.work) >= LONG_WORK:
-                self.code.call("poll")
-            return self.in_lanes(place.within(), sweep.part(number, length))
-
-        return self.merged(place, sweep.count(length), block)
-
-    def merged(self, place: Place, count: Dim, part: Callable[[Dim], State]) -> State:
-        """The merge of `count` states, where sums carry their rounding errors along."""
-        totals = self.variables(self.reducer.first, place.lanes)
-        rounding = [n for n, rounds in enumerate(self.reducer.rounds) if rounds]
-        errors = self.variables([self.reducer.first[n] for n in rounding], place.lanes)
-        number = Counter.below(count)
-        with self.code.inside() as body:
-            new = part(number.dim)
-            old = self.read(totals)
-            total = self.reducer.merge(old, new)
-            for n, error, lost in zip(rounding, errors, self.read(errors)):
-                added = total[n] - old[n]
-                lost += (old[n] - (total[n] - added)) + (new[n] - added)
-                self.code.add(Assign(error, lost))
-            self.assign(totals, total)
-        self.code.add(Loop(number, 0, count, body))
-        state = list(self.read(totals))
-        for n, lost in zip(rounding, self.read(errors)):
-            state[n] = select(magnitude(lost) < math.inf, state[n] + lost, state[n])
-        return tuple(state)
-
-    def in_lanes(self, place: Place, sweep: Sweep) -> State:
-        state, width = self.reducer.first, 0
-        for start, stop, lanes, masked in sweep.runs():
-            variables = self.variables(self.narrowed(state, width, lanes), max(lanes, place.lanes))
-            with self.scheduler.loop(place, sweep, start, stop, lanes, masked) as inside:
-                old = self.read(variables)
-                new = self.advance(inside, old)
-                if masked:
-                    new = tuple(map(functools.partial(select, _active(sweep.counter)), new, old))
-                self.assign(variables, new)
-            state, width = self.read(variables), lanes
-        return self.narrowed(state, width, 1)
-
-    def narrowed(self, state: State, width: int, lanes: int) -> State:
-        while width > lanes:
-            low, high = (tuple(term("half", x.dtype, x, detail=n) for x in state) for n in (0, 1))
-            state, width = self.reducer.merge(low, high), width // 2
+        state = fold(place, counters, part)
+        if keeps:
+            place.done.add(self.stored)
         return state
 
-    def variables(self, state: Sequence[Term], lanes: int) -> list[Variable]:
-        return [self.code.variable(x, lanes) for x in state]
+    def recall(self, place: Place, counter: Counter) -> None:
+        """Read back what an earlier loop over this row has kept."""
+        if self.kept and self.stored in place.done and counter is self.nest.counters[-1]:
+            kept = place.code.load(self.nest.stores[0].address, self.kept.dtype)
+            place.code.add(Bind(self.kept, kept))
+            place.done.add(self.kept)
 
-    def read(self, variables: Sequence[Variable]) -> State:
-        return tuple(map(self.code.read, variables))
+    @contextlib.contextmanager
+    def columns(self, place: Place, sweep: Sweep, body: Body) -> Iterator[Callable[[Place], None]]:
+        """Folds down long columns go a few whole rows at a time, into a row of states for each
+        chunk of rows. What it gives binds their results, inside the loop over the columns."""
+        group = next(iter(_waves(body.terms, place.bound | {sweep.counter})), None)
+        if (
+            not group
+            or sweep.lanes == 1
+            or not body_of(group, place.done).streams(group[0], sweep.counter)
+        ):
+            yield lambda inside: None
+            return
+        code, reducer, down = place.code, _reducer(group), group[0].detail.counters[0]
+        rows = Sweep(down, down.extent, sweep.work, ROWS_OF_A_CHUNK)
+        threaded = place.takes_threads(rows)
+        length = rows.chunk_length() if threaded else greatest(rows.extent, 1)
+        chunks, across = rows.count(length), attrs.evolve(sweep, work=0)
+        memory = [code.allocate((x.dtype.itemsize, chunks, sweep.extent)) for x in reducer.first]
+        states = States(code, reducer.first, memory)
+        with (place.tasks if threaded else place.repeat)(chunks) as (inside, chunk):
+            at = chunk * sweep.extent + sweep.counter.dim
+            own = attrs.evolve(rows.part(chunk, length), lanes=1, work=0)
+            inside.each(across, lambda _: states.store(at, reducer.first))
+            with inside.repeat(own.count(ROWS_IN_A_PASS)) as (passing, number):
+                code.call("poll")
 
-    def assign(self, variables: Sequence[Variable], state: State) -> None:
-        for variable, value in zip(variables, state):
-            self.code.add(Assign(variable, value))
+                def step(cell: Place) -> None:
+                    new = self.folded(cell, group, own.part(number, ROWS_IN_A_PASS))
+                    states.store(at, reducer.merge(states.load(at), new))
+
+                passing.each(across, step)
+
+        def partial(_: Place, chunk: Dim) -> State:
+            return states.load(chunk * sweep.extent + sweep.counter.dim)
+
+        yield lambda inside: _bind(inside, group, merged(inside, reducer, chunks, partial))
+        for pointer in memory:
+            code.release(pointer)
 
 
-def _active(counter: Counter) -> Term:
-    """Whether a lane of the masked loop over `counter` is within its range."""
-    return term("active", BOOL, counter)
+@contextlib.contextmanager
+def _threads(place: Place, sweep: Sweep, allowed: bool) -> Iterator[tuple[Place, Sweep]]:
+    if allowed and place.takes_threads(sweep):
+        length = sweep.chunk_length()
+        with place.tasks(sweep.count(length)) as (inside, chunk):
+            yield inside, sweep.part(chunk, length)
+    else:
+        yield place, sweep
 
 
-def _takes_threads(place: Place, sweep: Sweep) -> bool:
-    return not place.threaded and place.lanes == 1 and sweep.deserves_threads
+def _reducer(group: Sequence[Term]) -> Reducer:
+    return folds.joint([(folded.detail.reducer, len(folded.args)) for folded in group])
+
+
+def _bind(place: Place, group: Sequence[Term], state: State) -> None:
+    names = [name for folded in group for name in folds.states(folded)]
+    place.code.block += map(Bind, names, state)
+    place.done.update(names, group)
 
 
 def _waves(terms: Sequence[Term], bound: frozenset[Counter]) -> list[list[Term]]:

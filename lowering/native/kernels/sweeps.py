@@ -18,6 +18,14 @@ LONG_WORK, POLLED_STEP = 2**24, 1000
 
 
 @attrs.frozen
+class Run:
+    start: Dim
+    stop: Dim
+    lanes: int
+    masked: bool
+
+
+@attrs.frozen
 class Sweep:
     """A counter's range, or a part of it that starts at a multiple of `lanes`."""
 
@@ -42,31 +50,30 @@ class Sweep:
         return steps > 1 and work >= 2 * WORK_OF_A_CHUNK and (self.lanes > 1 or not few_and_heavy)
 
     def chunk_length(self) -> Dim:
-        chunks = least(greatest(quotient(self.work, WORK_OF_A_CHUNK), 1), MOST_CHUNKS)
+        chunks = least(quotient(self.work, WORK_OF_A_CHUNK) + 1, MOST_CHUNKS)
         return greatest(_ceiling(self.extent, chunks * self.lanes), 1) * self.lanes
 
     def count(self, length: Dim) -> Dim:
         return _ceiling(self.stop - self.start, length)
 
     def part(self, number: Dim, length: Dim) -> Sweep:
-        start = self.start + number * length
-        lengths = (self.stop - self.start, length)
-        is_even = all(isinstance(n, int) for n in lengths) and lengths[0] % lengths[1] == 0  # type: ignore[operator]
-        stop = start + length if is_even else least(start + length, self.stop)
-        return attrs.evolve(self, start=start, stop=stop)
+        start, whole = self.start + number * length, self.stop - self.start
+        is_even = isinstance(whole, int) and isinstance(length, int) and whole % length == 0
+        rest = length if is_even else least(length, self.stop - start)
+        return attrs.evolve(self, start=start, stop=start + rest)
 
-    def runs(self) -> Iterator[tuple[Dim, Dim, int, bool]]:
-        """The start, the stop and the lanes of each loop, and whether it needs a mask."""
+    def runs(self) -> Iterator[Run]:
         rest = self.extent % self.lanes if isinstance(self.extent, int) else None
+        middle = self.start
         if self.lanes == 1 or rest == 0:
-            yield self.start, self.stop, self.lanes, False
-            return
-        middle = self.start + quotient(self.stop - self.start, self.lanes) * self.lanes
-        if most(self.extent) >= self.lanes:
-            yield self.start, middle, self.lanes, False
-        else:
-            middle = self.start
-        yield middle, self.stop, self.tail_lanes, rest is None or rest % self.tail_lanes != 0
+            middle = self.stop
+        elif most(self.extent) >= self.lanes:
+            middle += quotient(self.stop - self.start, self.lanes) * self.lanes
+        if middle != self.start:
+            yield Run(self.start, middle, self.lanes, masked=False)
+        if middle != self.stop:
+            masked = self.tail_lanes > 1 and (rest is None or rest % self.tail_lanes != 0)
+            yield Run(middle, self.stop, self.tail_lanes, masked)
 
 
 def _ceiling(a: Dim, b: Dim) -> Dim:

@@ -60,7 +60,9 @@ def compute(text: Text, term: Term, args: Sequence[Register]) -> Register:
             lanes = args[0].lanes // 2
             return text.shuffle(args[0], range(term.detail * lanes, (term.detail + 1) * lanes))
         case "wraps":
-            result = text.run(f"call {{i64, i1}} @llvm.umul.with.overflow({args[0]}, {args[1]})", "")
+            result = text.run(
+                f"call {{i64, i1}} @llvm.umul.with.overflow({args[0]}, {args[1]})", ""
+            )
             return text.run(f"extractvalue {{i64, i1}} {result.name}, 1", scalar)
     if kind in _BINARY:
         return text.binary(_BINARY[kind][column], args[0], args[1], scalar)

@@ -138,7 +138,9 @@ class _Emitter(Evaluator):
             text.branch(text.run(f"{before} {start}, {stop.name}", "i1"), head, after)
             entered_from, following = text.block, text.fresh_name()
             text.begin(head)
-            counter = text.run(f"phi i64 [{start.name}, %{entered_from}], [{following}, %{latch}]", "i64")
+            counter = text.run(
+                f"phi i64 [{start.name}, %{entered_from}], [{following}, %{latch}]", "i64"
+            )
             self.step(loop, counter, stop)
             text.jump(latch)
             text.begin(latch)
@@ -174,4 +176,6 @@ class _Emitter(Evaluator):
             inner.text.allocas.append(f"{param.name} = load {param.type}, ptr %c{number}")
         name = self.define(f"(ptr %closure, i64 %chunk, i64 %worker) {inner.text.body()}")
         closure = self.record(list(inner.captures))
-        text.checked_call("rt.parallel_for", [self.register(CONTEXT), f"ptr @{name}", closure, count])
+        text.checked_call(
+            "rt.parallel_for", [self.register(CONTEXT), f"ptr @{name}", closure, count]
+        )

@@ -109,7 +109,9 @@ class Evaluator:
     def _polynomial(self, dim: Dim, registers: Sequence[Register]) -> Register:
         """Older sizes change less often and go first, to be hoisted; a constant joins the address."""
         named, total = dict(zip(sizes_in(dim), registers)), ZERO
-        for sizes, scale in sorted(terms_of(dim), key=lambda x: x[0][-1].serial if x[0] else math.inf):
+        for sizes, scale in sorted(
+            terms_of(dim), key=lambda x: x[0][-1].serial if x[0] else math.inf
+        ):
             factors = [named[size] for size in sizes]
             if scale != 1 or not sizes:
                 factors.insert(0, Register(str((scale + 2**63) % 2**64 - 2**63), "i64"))
@@ -157,7 +159,9 @@ class Evaluator:
                 self.module.maths[kernel] = None
                 return arithmetic.call(text, kernel.symbol, args)
             case "numpy":
-                self.known.update(zip(loop_results(term), self._numpy_loop(term, text.widened(*args))))
+                self.known.update(
+                    zip(loop_results(term), self._numpy_loop(term, text.widened(*args)))
+                )
                 return ZERO
         return arithmetic.compute(text, term, args)
 
@@ -169,14 +173,20 @@ class Evaluator:
         strips, remaining = [], iter(args)
         for dtype in (*operands, *results):
             pointer, parts = text.alloca(f"[{lanes * dtype.itemsize} x i8]", 16), part_dtypes(dtype)
-            strips.append((Access(text, pointer, ZERO, len(parts), lanes, None, parts[0]), len(parts)))
+            strips.append(
+                (Access(text, pointer, ZERO, len(parts), lanes, None, parts[0]), len(parts))
+            )
         for strip, parts_count in strips[: len(operands)]:
             strip.store(list(itertools.islice(remaining, parts_count)))
         pointers = self.record([strip.pointer for strip, _ in strips])
         strides = self.record([self.dim(dtype.itemsize) for dtype in (*operands, *results)])
         slot = self.dim(self.module.loops[name, operands])
-        text.checked_call("rt.loop", [self.register(CONTEXT), slot, pointers, f"i64 {lanes}", strides])
-        return [strip.load(n, count) for strip, count in strips[len(operands) :] for n in range(count)]
+        text.checked_call(
+            "rt.loop", [self.register(CONTEXT), slot, pointers, f"i64 {lanes}", strides]
+        )
+        return [
+            strip.load(n, count) for strip, count in strips[len(operands) :] for n in range(count)
+        ]
 
     def record(self, fields: Sequence[Register]) -> Register:
         """Scalars in cells of eight bytes."""

@@ -11,15 +11,17 @@ from typing import TypeAlias
 
 import attrs
 
-from ir.dims import Dim
+from ir.dims import Dim, Shape
 from ir.graph import Value
 from ir.types import I64, DType
 from lowering.native.loops.terms import (
     CONTEXT,
+    NULL,
     TRUE,
     Address,
     Pointer,
     Term,
+    count,
     fresh,
     fresh_pointer,
     of,
@@ -157,12 +159,6 @@ class Code:
         self.block = outer
 
     @contextlib.contextmanager
-    def when(self, condition: Term) -> Iterator[None]:
-        with self.inside() as body:
-            yield
-        self.add(If(condition, body, []))
-
-    @contextlib.contextmanager
     def unless(self, holds: Term) -> Iterator[None]:
         """A rare path that ends the program."""
         with self.inside() as body:
@@ -183,6 +179,15 @@ class Code:
     def stack(self, size: int) -> Pointer:
         """Memory that lasts as long as the function or task that is running."""
         return self.pointer("stack", detail=size)
+
+    def allocate(self, factors: Shape) -> Pointer:
+        """As many bytes of the runtime's as the product of `factors`."""
+        pointer = self.ask_pointer("allocate", count(factors))
+        self.add(If(pointer.unequal(NULL), [], [Abort()]))
+        return pointer
+
+    def release(self, pointer: Pointer) -> None:
+        self.call("release", pointer, fails=False)
 
     def variable(self, first: Term, lanes: int = 1) -> Variable:
         variable = Variable(None if isinstance(first, Pointer) else first.dtype, lanes)

@@ -14,8 +14,8 @@ from typing import Any, TypeAlias
 import attrs
 import numpy as np
 
-from ir.bounds import Bounds, at_most, interval
-from ir.dims import Dim, bare_size, from_terms, sizes_in, terms_of
+from ir.bounds import INT_MAX, INT_MIN, Bounds, at_most, fits, interval
+from ir.dims import Dim, Shape, bare_size, from_terms, product, sizes_in, static, terms_of
 from ir.graph import Value
 from ir.types import BOOL, DTYPES, I64, DType, TensorType
 
@@ -209,20 +209,47 @@ def in_range(position: Dim, length: Dim) -> Term:
 
 
 def least(a: Dim, b: Dim) -> Dim:
-    first = not_above(a, b)
-    return a if first is TRUE else b if first is FALSE else apply("minimum", of(a), of(b)).dim
+    return _extreme("minimum", min, a, b)
 
 
 def greatest(a: Dim, b: Dim) -> Dim:
-    second = not_above(a, b)
-    return b if second is TRUE else a if second is FALSE else apply("maximum", of(a), of(b)).dim
+    return _extreme("maximum", max, a, b)
+
+
+def _extreme(kind: str, pick: Callable[[int, int], int], a: Dim, b: Dim) -> Dim:
+    (low, high), (other_low, other_high) = _limits(a), _limits(b)
+    if high <= other_low or other_high <= low:
+        return a if pick(low + high, other_low + other_high) == low + high else b
+    return _bounded(apply(kind, of(a), of(b)), pick(low, other_low), pick(high, other_high))
 
 
 def quotient(a: Dim, b: Dim) -> Dim:
     """`a // b`, for `a >= 0` and `b > 0`."""
-    if isinstance(a, int) and isinstance(b, int):
-        return a // b
-    return a if b == 1 else convert(convert(of(a), U64) / convert(of(b), U64), I64).dim
+    if b == 1 or (isinstance(a, int) and isinstance(b, int)):
+        return a if b == 1 else static(a) // static(b)
+    result = convert(convert(of(a), U64) / convert(of(b), U64), I64)
+    return _bounded(result, 0, max(_limits(a)[1], 0) // max(_limits(b)[0], 1))
+
+
+def _limits(dim: Dim) -> tuple[int, int]:
+    """Of the value that the machine computes, which may have wrapped around."""
+    return interval(dim) if fits(dim) else (INT_MIN, INT_MAX)
+
+
+def _bounded(x: Term, low: int, high: int) -> Dim:
+    x.bounds = Bounds(low, high)
+    return x.dim
+
+
+def count(shape: Shape) -> Term:
+    """The product of some lengths, or the greatest integer if it is greater still."""
+    if fits(whole := product(shape)) or isinstance(whole, int):
+        return of(whole if fits(whole) else INT_MAX)
+    total, *others = map(of, shape)
+    for length in others:
+        passes = term("wraps", BOOL, total, length) | (total * length < 0)
+        total = select(passes, of(INT_MAX), total * length)
+    return total
 
 
 def load(address: Address, dtype: DType, part: int = 0, guard: Term = TRUE) -> Term:

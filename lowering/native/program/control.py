@@ -35,7 +35,9 @@ class _Join:
         for index, result in enumerate(node.results):
             if not result.rank:
                 self.variables[index] = list(map(Variable, part_dtypes(result.dtype)))
-            elif (buffer := state.plan.buffer[result]).kind is Kind.JOINED and buffer.origin is result:
+            elif (
+                buffer := state.plan.buffer[result]
+            ).kind is Kind.JOINED and buffer.origin is result:
                 limit = LARGEST_PASSED_BY_VALUE if is_static(result.shape) else -1
                 if slot := state.memory.stack(result.dtype, result.shape, limit):
                     self.slots[index] = slot
@@ -48,7 +50,11 @@ class _Join:
             code.add(Assign(variable, of(values[index].shape[axis])))
         for index, variables in self.variables.items():
             value = values[index]
-            new = [owned(state, value, index in copied)] if value.rank else parts(state.element(value))
+            new = (
+                [owned(state, value, index in copied)]
+                if value.rank
+                else parts(state.element(value))
+            )
             code.block += map(Assign, variables, new)
         # One slot may be the source of another, as in a swap, so all are read before any is written.
         staged = {index: self._staged(values[index]) for index in self.slots}
@@ -132,7 +138,10 @@ def lower_loop(state: State, node: Node, lower: LowerNodes) -> None:
 
 def _is_brief(op: ops.Loop) -> bool:
     """Whether it surely ends too soon for Ctrl-C to matter."""
-    if not isinstance(op, ops.For) or max(map(abs, interval(op.stop - op.start))) > MOST_STEPS_UNPOLLED:
+    if (
+        not isinstance(op, ops.For)
+        or max(map(abs, interval(op.stop - op.start))) > MOST_STEPS_UNPOLLED
+    ):
         return False
     return all(is_scalar_work(node) for node in op.body.walk())
 

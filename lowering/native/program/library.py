@@ -33,7 +33,7 @@ def _in_memory(
         views.append(view)
     yield views
     for pointer in temporaries:
-        state.memory.free(pointer)
+        state.code.release(pointer)
 
 
 def _start(state: State, view: View) -> Pointer:

@@ -11,8 +11,7 @@ from ir.ops import Loop
 from ir.types import DType
 from lowering.native.kernels.views import View
 from lowering.native.loops.statements import Bind, Code
-from lowering.native.loops.terms import NULL, Pointer, fresh_pointer
-from lowering.native.program.preconditions import count
+from lowering.native.loops.terms import Pointer, fresh_pointer
 from passes.buffers import Buffer, Kind, Plan
 
 LARGEST_ON_STACK, STACK_BUDGET = 2**14, 2**17
@@ -29,13 +28,7 @@ class Memory:
         self.handed_on = _handed_on(function, plan)
 
     def allocate(self, dtype: DType, shape: Shape) -> Pointer:
-        pointer = self.code.ask_pointer("allocate", count((dtype.itemsize, *shape)))
-        with self.code.unless(pointer.unequal(NULL)):
-            pass
-        return pointer
-
-    def free(self, pointer: Pointer) -> None:
-        self.code.call("release", pointer, fails=False)
+        return self.code.allocate((dtype.itemsize, *shape))
 
     def stack(self, dtype: DType, shape: Shape, limit: int = LARGEST_ON_STACK) -> Pointer | None:
         size = interval(dtype.itemsize * product(shape))[1]
@@ -72,7 +65,7 @@ class Memory:
     def release(self, buffers: Iterable[Buffer]) -> None:
         for buffer in buffers:
             if buffer not in self.on_stack:
-                self.free(self.pointers[buffer])
+                self.code.release(self.pointers[buffer])
 
 
 def _handed_on(function: Function, plan: Plan) -> set[Buffer]:

@@ -90,7 +90,9 @@ def _check(state: State, node: Node) -> None:
 
 def _view(state: State, node: Node) -> None:
     source, result = state.sources[node.operands[0]], node.result
-    state.sources[result] = source.through(node.op, result.shape) if isinstance(source, View) else source
+    state.sources[result] = (
+        source.through(node.op, result.shape) if isinstance(source, View) else source
+    )
     if result in state.plan.detached:
         state.duplicate(result, state.memory.create(result))
         state.sources[result] = state.memory.view(result)
@@ -104,7 +106,8 @@ def _reshaped_copy(state: State, node: Node) -> None:
 
 def _kernel(state: State, node: Node) -> None:
     kernel = Fused.of(node)
-    sources = {param: state.sources[x] for param, x in zip(kernel.params, node.operands)}
+    sources: dict[Value, Source] = {size: of(dim) for size, dim in kernel.sizes.items()}
+    sources.update((param, state.sources[x]) for param, x in zip(kernel.params, node.operands))
     targets = [_target(state, result) for result in node.results]
     if isinstance(kernel.root.op, WRITES) and node.result not in state.plan.in_place:
         _copy_base(state, node, kernel, targets[0])
@@ -132,7 +135,9 @@ def _copy_base(state: State, node: Node, kernel: Fused, target: View) -> None:
     base = node.operands[kernel.params.index(kernel.root.operands[0])]
     op, source = kernel.root.op.map_dims(kernel.dim), state.sources[base]
     if isinstance(op, ops.Update) and (boxes := margins(op.index, base.shape)):
-        pieces: list[Source] = [source.sliced(box) if isinstance(source, View) else source for box in boxes]
+        pieces: list[Source] = [
+            source.sliced(box) if isinstance(source, View) else source for box in boxes
+        ]
         state.run(map(copying, pieces, map(target.sliced, boxes)))
     else:
         state.duplicate(base, target)
@@ -144,7 +149,9 @@ def _nonzero(state: State, node: Node) -> None:
     counter = Counter.below(mask.shape[0])
     is_true = convert(parts(Formulas(state.sources).at(mask, (counter.dim,)))[0], I64)
     total = Address(code.stack(I64.itemsize), 0)
-    state.run([Nest((), (Store(total, folds.fold(folds.combining("add", I64), [counter], [is_true])),))])
+    state.run(
+        [Nest((), (Store(total, folds.fold(folds.combining("add", I64), [counter], [is_true])),))]
+    )
     state.define(found, code.load(total, I64))
     pointer = state.memory.allocate(I64, (found.dim + 1,))
     filled = code.variable(of(0))

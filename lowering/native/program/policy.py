@@ -61,7 +61,9 @@ def _overwrites(node: Node) -> Sequence[Overwrite]:
         if param.rank and param not in elsewhere:
             twins = [n for n, other in enumerate(node.operands) if other is operand]
             # A row or a column is cheaper to copy than a second array is to fill.
-            slices = [first for base, first in map(origin, node.operands) if base is operand and first]
+            slices = [
+                first for base, first in map(origin, node.operands) if base is operand and first
+            ]
             thin = bool(slices) and all(first.result.rank < operand.rank for first in slices)
             offers += [Overwrite(n, position, thin, twins) for n in range(len(node.results))]
     return offers

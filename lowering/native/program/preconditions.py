@@ -9,22 +9,19 @@ from __future__ import annotations
 from collections.abc import Sequence
 
 from ir import ops
-from ir.bounds import INT_MAX, interval
 from ir.dims import Dim, Shape, product
 from ir.ops import Span
-from ir.types import BOOL
 from lowering.native.loops.terms import (
     FALSE,
     TRUE,
     Term,
+    count,
     every,
     in_range,
     least,
     not_above,
     of,
     quotient,
-    select,
-    term,
 )
 
 
@@ -38,7 +35,9 @@ def precondition(op: ops.Op, shapes: Sequence[Shape]) -> Term:
             return _are_lengths(*op.shape) & every(_equal(a, b) | _equal(a, 1) for a, b in pairs)
         case ops.Reshape():
             old, new = product(shapes[0]), product(op.shape)
-            return _are_lengths(*op.shape) & (TRUE if old == new else count(op.shape).equal(of(old)))
+            return _are_lengths(*op.shape) & (
+                TRUE if old == new else count(op.shape).equal(of(old))
+            )
         case ops.Window():
             return _are_lengths(op.length, shapes[0][op.axis] - op.length + 1)
         case ops.Iota():
@@ -61,19 +60,6 @@ def precondition(op: ops.Op, shapes: Sequence[Shape]) -> Term:
             halved = _equal(spectrum, quotient(signal, 2) + 1) if "r" in op.kind else TRUE
             return not_above(1, signal) & halved
     return TRUE
-
-
-def count(shape: Shape) -> Term:
-    """The product of some lengths, or the greatest integer if it is greater still."""
-    if (most := interval(product(shape))[1]) <= INT_MAX:
-        return of(product(shape))
-    if isinstance(product(shape), int):
-        return of(min(most, INT_MAX))
-    total, *others = map(of, shape)
-    for length in others:
-        passes = term("wraps", BOOL, total, length) | (total * length < 0)
-        total = select(passes, of(INT_MAX), total * length)
-    return total
 
 
 def _is_within(entry: Dim | Span, length: Dim) -> Term:

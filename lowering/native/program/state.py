@@ -76,7 +76,14 @@ class State:
         if isinstance(source, View) and source.is_row_major and target.is_row_major:
             if (most := interval(size)[1]) < WORK_OF_A_CHUNK:
                 start = (0,) * len(target.shape)
-                self.code.add(Copy(target.address(start), source.address(start), part_dtypes(target.dtype)[0], size))
+                self.code.add(
+                    Copy(
+                        target.address(start),
+                        source.address(start),
+                        part_dtypes(target.dtype)[0],
+                        size,
+                    )
+                )
                 self.work += most
                 return
         self.run([copying(source, target)])
@@ -89,7 +96,9 @@ class State:
 
     def on_heap(self, value: Value) -> View:
         """A copy of `value` that the caller owns."""
-        target = View.whole(self.memory.allocate(value.dtype, value.shape), value.dtype, value.shape)
+        target = View.whole(
+            self.memory.allocate(value.dtype, value.shape), value.dtype, value.shape
+        )
         self.duplicate(value, target)
         return target
 

@@ -1,0 +1,103 @@
+"""Each way of cutting a loop: vectors and tails, blocks, columns, strips and threads."""
+
+import math
+
+import numpy as np
+import pytest
+
+from ir import functions as fn
+from ir.ops import ArgReduce
+from ir.symbolic import emit
+from lowering.native import compile_function
+from tests.ir.samples.sample import data, function_of
+from tests.lowering.native.programs import assert_matches
+
+AROUND_VECTORS = [*range(1, 36), 63, 64, 65, 129]
+AROUND_CHUNKS = [2047, 2049, 12_345, 50_001, 400_003]
+
+
+def softmax(x):
+    e = fn.apply("exp", x - x.max(axis=-1, keepdims=True))
+    return [e / e.sum(axis=-1, keepdims=True)]
+
+
+def totals(x):
+    return [x.sum(), x.max(), emit(ArgReduce("argmin", 0), x), x[::-1] * 3 + x]
+
+
+def columns(x):
+    return [x.sum(axis=0), emit(ArgReduce("argmax", 0), x), x.T + 1]
+
+
+@pytest.mark.parametrize("dtype", ["i1", "i4", "f4", "c16"])
+def test_a_symbolic_length_may_be_any(dtype):
+    calls = [(data(n, dtype="i1").astype(dtype),) for n in AROUND_VECTORS + AROUND_CHUNKS]
+    assert_matches(totals, *calls, x="n")
+
+
+@pytest.mark.parametrize("length", [1, 7, 8, 24, 31, 33, 50_001])
+def test_a_static_length_may_be_any(length):
+    assert_matches(totals, (data(length, dtype="i1").astype("f4"),))
+
+
+@pytest.mark.parametrize("shape", [(5, 37), (1003, 10), (2, 70_001)])
+def test_softmax(shape):
+    assert_matches(softmax, (data(*shape, dtype="f4"),), tolerance=1e-6)
+
+
+@pytest.mark.parametrize("shapes", [{}, {"x": "m n"}], ids=["static", "symbolic"])
+def test_long_columns_and_transposes(shapes):
+    sizes = [(1003, 211), *([(1, 5), (40, 3000), (9, 0)] if shapes else [])]
+    assert_matches(columns, *[(data(*size, dtype="i4"),) for size in sizes], **shapes)
+
+
+def test_pairwise_distances_and_forces():
+    def forces(p):
+        offset = p[None, :, :] - p[:, None, :]
+        square = (offset**2).sum(axis=2)
+        return [(offset * ((square + 0.01) ** -1.5)[:, :, None]).sum(axis=1), p @ p.T]
+
+    assert_matches(forces, (data(101, 3),), tolerance=1e-11)
+
+
+def test_a_row_kept_in_the_result_does_not_spoil_an_operand_there():
+    def gated(x, y):
+        return [x + softmax(y)[0]]
+
+    assert_matches(gated, (data(9, 40), data(9, 40, seed=1)), tolerance=1e-14, writes=["x"])
+
+
+@pytest.mark.parametrize("dtype", ["f4", "f8"])
+def test_long_sums_are_about_as_accurate_as_pairwise_ones(dtype):
+    x = np.full(2**22 + 5, 0.1, dtype)
+    (total,) = compile_function(function_of(lambda x: [x.sum()], [x]))(x)
+    assert abs(float(total) / math.fsum([float(x[0]) * x.size]) - 1) < 4 * np.finfo(dtype).eps
+
+
+def test_long_sums_keep_infinities():
+    x = np.ones(100_000)
+    x[77_777] = np.inf
+    assert_matches(lambda x: [x.sum()], (x,))
+
+
+def test_any_number_of_threads_gives_the_same_bits(set_threads):
+    def mixed(x):
+        return [x.sum(), x.sum(axis=0), x.sum(axis=1), x.T @ (x @ x[0]), *softmax(x)]
+
+    x = data(3001, 301, dtype="f4")
+    run, results = compile_function(function_of(mixed, [x])), set()
+    for threads in (1, 2, 8):
+        set_threads(threads)
+        results.add(b"".join(result.tobytes() for result in run(x)))
+    assert len(results) == 1
+
+
+def test_powers_with_shortcuts_keep_their_special_values():
+    exponents = [-1.5, -1, -0.5, 0, 1.5, 3, 4]
+    x = np.array([0.0, -0.0, np.inf, -np.inf, np.nan, -2, 1e-310, 1e206, 0.3])
+    run = compile_function(function_of(lambda x: [fn.apply("power", x, e) for e in exponents], [x]))
+    for exponent, actual in zip(exponents, run(x)):
+        with np.errstate(all="ignore"):
+            expected = np.power(x, np.full_like(x, exponent))
+        np.testing.assert_allclose(actual, expected, rtol=1e-15, atol=2e-323)
+        assert (np.signbit(actual) == np.signbit(expected))[~np.isnan(expected)].all()

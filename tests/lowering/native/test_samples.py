@@ -1,0 +1,39 @@
+"""Native code agrees with the interpreter on every op, and on random programs."""
+
+import os
+import subprocess
+import sys
+
+import pytest
+
+from lowering.native import compile_function
+from lowering.native.compiler import lower
+from lowering.native.llvm.emitter import emit
+from lowering.native.runtime import ARM64, machine_code
+from tests.ir.random_functions import random_sample
+from tests.ir.samples import SAMPLES, assert_agrees
+from tests.passes.fusion.expressions import random_expression
+
+RANDOM = [*map(random_sample, range(40)), *map(random_expression, range(16))]
+PORTABLE = [sample for sample in SAMPLES if sample.name.endswith(("f16", "f32"))][::3]
+
+
+@pytest.mark.parametrize("sample", [*SAMPLES, *RANDOM], ids=str)
+def test_agrees_with_the_interpreter(sample):
+    assert_agrees(compile_function(sample.function), sample)
+
+
+def test_agrees_on_a_baseline_cpu():
+    script = (
+        f"from {__name__} import *\n"
+        "for sample in PORTABLE + RANDOM[-2:]: test_agrees_with_the_interpreter(sample)"
+    )
+    environment = os.environ | {"TRACER_CPU": "baseline"}
+    subprocess.run([sys.executable, "-c", script], env=environment, check=True)
+
+
+@pytest.mark.parametrize("sample", [*PORTABLE[:3], *RANDOM[-2:]], ids=str)
+def test_compiles_for_arm64(sample):
+    state = lower(sample.function)
+    elf_machine = machine_code(emit(state.code.block, state.table), ARM64)[18]
+    assert elf_machine == 0xB7
