@@ -12,6 +12,7 @@ import numpy as np
 from ir import functions as fn
 from ir.dims import Shape, product
 from ir.graph import Function, Node, Value
+from ir.known import known
 from ir.ops import Elementwise, Matmul, Op, Reduce, Reshape, Transpose
 from ir.rebuilder import Rebuilder
 from ir.symbolic import Sym, emit
@@ -20,7 +21,7 @@ from passes.dead_code import dce
 from passes.recognition import layers
 from passes.recognition.arithmetic import is_float, number, unbroadcast
 from passes.recognition.geometry import CHANNELS, Geometry, fit
-from passes.recognition.taps import constant, leaves, origins, probed, term_of
+from passes.recognition.taps import leaves, origins, probed, term_of
 
 Build: TypeAlias = Callable[[Sym], Sym]
 """Emits a layer, given the new value of its source."""
@@ -117,11 +118,10 @@ def _per_channel(parts: list[Value], ufunc: str) -> Iterator[_Layer]:
         if not likely or (positions := origin.positions([term.view for term in terms])) is None:
             continue
         taps = np.concatenate([term.by_tap(p) for term, p in zip(terms, positions)], -1)
-        geometry = fit(origin.source.shape, taps.reshape(-1, taps.shape[-1]), sums_channels=False)
+        geometry = fit(origin.source.shape, taps, sums_channels=False)
         if not geometry or all(sweep.outputs == 1 or sweep.taps == 1 for sweep in geometry.sweeps):
             continue
         weights = np.concatenate([term.by_tap(term.weights) for term in terms], -1)
-        weights = weights.reshape(-1, taps.shape[-1])
         table = weights[np.unique(geometry.row_channel, return_index=True)[1]]
         if np.array_equal(table[geometry.row_channel], weights):
             yield from _with_table(origin.source, ufunc, geometry, table)
@@ -173,7 +173,8 @@ def _product(value: Value) -> _Product:
     if value.node and isinstance(value.op, Matmul):
         for weights_first in (False, True):
             view, weights = value.node.operands[:: -1 if weights_first else 1]
-            weights = unbroadcast(weights)
+            if unbroadcast(weights).shape == weights.shape[-2:]:
+                weights = unbroadcast(weights)
             if weights.fixed and weights.rank <= 2 <= view.rank:
                 return _Product(view, weights, weights_first, value.shape, tuple(then))
     return _Product(value)
@@ -196,7 +197,7 @@ def _dense(parts: list[Value], ufunc: str) -> Iterator[_Layer]:
             or (1, 1) == geometry.size == geometry.strides
         ):
             continue  # A dense layer does as well.
-        matrices = [m for p in products if p.weights and (m := constant(p.weights)) is not None]
+        matrices = [m for p in products if p.weights and (m := known(p.weights)) is not None]
         if len(matrices) == len(products):
             rows = [np.atleast_2d(m if first.weights_first else m.T) for m in matrices]
             if order := _axis_order(first, geometry):

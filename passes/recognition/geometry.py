@@ -104,7 +104,7 @@ def _progression(values: Array) -> tuple[int, int, int] | None:
 def fit(source: Shape, positions: Array, sums_channels: bool) -> Geometry | None:
     """The geometry in which each row of `positions` lists one output's taps, if there is one."""
     shape = probed(source) + (1,) * (4 - len(source))
-    if positions.size == 0 or positions.min() < 0:
+    if positions.min() < 0:
         return None
     corners = positions.min(axis=1)
     if not np.array_equal(positions, corners[:, None] + (positions[0] - corners[0])):

@@ -6,6 +6,7 @@ Rather than match each, we run those ops on the elements' positions, and read of
 
 from __future__ import annotations
 
+import math
 from collections.abc import Iterator, Sequence
 
 import attrs
@@ -74,7 +75,8 @@ class Origin:
             return None
         if any(view.type.sizes != self.source.type.sizes for view in views):
             return None
-        if max(np.prod(probed(x.shape)) for x in (self.source, *views)) > MOST_POSITIONS:
+        counts = [math.prod(probed(x.shape)) for x in (self.source, *views)]
+        if not all(counts) or sum(counts) > MOST_POSITIONS:
             return None
         shape = probed(self.source.shape)
         values = {size: np.asarray(PROBE) for size in batch}
@@ -89,7 +91,9 @@ class Origin:
                 return None
             if isinstance(node.op, Update) and node.operands[0] not in (self.source, *views):
                 values.pop(node.operands[0])  # A buffer's every state would fill the memory.
-        return [values[view] for view in views]
+        found = [values[view] for view in views]
+        values.clear()  # `execute` leaves cycles that would hold these until a collection.
+        return found
 
 
 def probed(shape: Shape) -> tuple[int, ...]:
@@ -116,20 +120,15 @@ class Term:
     """`view * weights`, reduced over `axes`."""
 
     view: Value
-    weights: Array
+    weights: Array = np.ones((), np.int8)
     """They broadcast against the view."""
     axes: tuple[int, ...] = ()
 
     def by_tap(self, array: Array) -> Array:
-        """An array like the view, with the reduced axes as one last axis."""
+        """An array like the view, with a row for each result and a column for each tap."""
         array = np.broadcast_to(array, probed(self.view.shape))
         array = np.moveaxis(array, self.axes, range(-len(self.axes), 0))
-        return array.reshape(*array.shape[: array.ndim - len(self.axes)], -1)
-
-
-def constant(value: Value) -> Array | None:
-    """What `value` always is, in a shape that broadcasts to its own."""
-    return known(unbroadcast(value))
+        return array.reshape(-1, math.prod(array.shape[array.ndim - len(self.axes) :]))
 
 
 def leaves(value: Value, ufunc: str) -> tuple[list[Value], list[Node]]:
@@ -147,23 +146,31 @@ def leaves(value: Value, ufunc: str) -> tuple[list[Value], list[Node]]:
 
 def term_of(value: Value, ufunc: str) -> Term:
     """`value` as a reduction by `ufunc` of a weighted view. At worst it is its own view."""
-    operands, one = value.node.operands if value.node else (), np.ones((), np.int8)
+    operands = value.node.operands if value.node else ()
     if isinstance(value.op, Reduce) and value.op.ufunc == ufunc:
         inner = term_of(operands[0], ufunc)
         rest = [axis for axis in range(inner.view.rank) if axis not in inner.axes]
+        if len(rest) != operands[0].rank:
+            return Term(operands[0], axes=value.op.axes)
         return attrs.evolve(inner, axes=(*inner.axes, *(rest[axis] for axis in value.op.axes)))
     if ufunc == "add" and operands_of(value, "multiply"):
         for x, y in (operands, operands[::-1]):
-            if x.shape == value.shape and (weights := constant(y)) is not None:
+            if x.shape == value.shape and (weights := known(unbroadcast(y))) is not None:
                 return Term(x, weights)
     if ufunc == "add" and isinstance(value.op, Matmul):
-        a, b = operands
-        for x, y, last in ((a, b, -1), (b, a, -2)):
-            columns = y.shape[last] if y.rank > 1 else 1
-            if x.rank >= y.rank and columns == 1 and (weights := constant(y)) is not None:
-                axis = x.rank + last if x.rank > 1 else 0
-                along = (
-                    weights.mT if y.rank > 1 else weights.reshape(-1, *[1] * (x.rank - 1 - axis))
-                )
-                return Term(x, along, (axis,))
-    return Term(value, one)
+        return _product_with_vector(*operands) or Term(value)
+    return Term(value)
+
+
+def _product_with_vector(a: Value, b: Value) -> Term | None:
+    """If one operand is a constant vector, or a stack of them that are one row or column each."""
+    for x, y, axis in ((a, b, -1), (b, a, -2)):
+        is_vector = y.rank == 1 or y.shape[axis] == 1
+        if (
+            is_vector
+            and x.rank >= max(y.rank, 2)
+            and (weights := known(unbroadcast(y))) is not None
+        ):
+            along = np.atleast_2d(weights)
+            return Term(x, along if (y.rank, axis) == (1, -1) else along.mT, (x.rank + axis,))
+    return None

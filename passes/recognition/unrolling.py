@@ -10,7 +10,7 @@ from ir.ops import For, Slice, Span
 from ir.rebuilder import Rebuilder
 from passes.pipeline import optimize
 
-LONGEST_LOOP, MOST_TAPS = 49, 128
+MOST_TAPS = 128
 
 
 def unroll_kernel_loops(function: Function) -> Function:
@@ -23,23 +23,22 @@ def _range(op: For) -> range:
 
 
 def _steps(node: Node) -> int:
-    """How often the innermost body runs; 0 unless `node` is a nest of short counted loops."""
+    """How often the innermost body runs; 0 unless `node` is a nest of counted loops."""
     op = node.op
     if not isinstance(op, For) or op.stops_early or not is_static((op.start, op.stop)):
         return 0
     inner = [_steps(loop) for loop in op.body.nodes if loop.op.regions] or [1]
-    return len(_range(op)[: LONGEST_LOOP + 1]) % (LONGEST_LOOP + 1) * sum(inner) * all(inner)
+    return len(_range(op)[: MOST_TAPS + 1]) * sum(inner) if all(inner) else 0
 
 
 def _slides(loop: Node) -> bool:
     """Whether the loop takes windows of a fixed size from an image that it does not change."""
     (body,) = loop.op.regions
-    inside = {x for node in body.walk() for region in node.op.regions for x in region.params}
     return any(
         isinstance(span, Span) and isinstance(span.length, int) and sizes_in(span.start)
         for node in body.walk()
         if isinstance(node.op, Slice) and node.operands[0].rank >= 3
-        if node.operands[0] in body.captures and node.operands[0] not in inside
+        if node.operands[0] in body.captures
         for span in node.op.index
     )
 

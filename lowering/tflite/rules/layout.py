@@ -92,10 +92,10 @@ def slice_bounds(span: Span, n: Dim) -> tuple[int, int | None] | None:
             return position if position >= 0 else None
         return from_end if isinstance(from_end := position - n, int) and from_end < 0 else None
 
-    start = fixed(span.start)
-    if start is None or (not (to_end := stop in (n, -1)) and fixed(stop) is None):
+    start, end = fixed(span.start), fixed(stop)
+    if start is None:
         return None
-    return start, None if to_end else fixed(stop)
+    return (start, None) if stop in (n, -1) else None if end is None else (start, end)
 
 
 @lowers("slice")
@@ -105,18 +105,12 @@ def slice_(g: Graph, op: Slice, node: Node, x: Tensor) -> Tensor:
     if x.data is not None and not op.sizes:
         return Tensor(TensorType(x.dtype, node.result.shape), data=np.asarray(op.evaluate(x.data)))
     if spans != tuple(Span(0, n) for n in x.shape):
-        bounds = [pair for pair in map(slice_bounds, spans, x.shape) if pair]
-        assert len(bounds) == x.rank
-        # XNNPACK reads a mask well only on an axis whose length is dynamic.
-        stops = [
-            n if stop is None and isinstance(n, int) and static(span.step) > 0 else stop
-            for (_, stop), span, n in zip(bounds, spans, x.shape)
-        ]
+        starts, stops = zip(*(slice_bounds(span, n) or () for span, n in zip(spans, x.shape)))
         x = g.add(
             "STRIDED_SLICE",
             type_,
             x,
-            g.integers([start for start, _ in bounds]),
+            g.integers(starts),
             g.integers([stop or 0 for stop in stops]),
             g.integers(static_shape(span.step for span in spans)),
             end_mask=sum(1 << axis for axis, stop in enumerate(stops) if stop is None),
