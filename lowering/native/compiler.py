@@ -25,9 +25,9 @@ def compile_function(function: Function) -> Executable:
     state = lower(function)
     writes = function.interface.writes if function.interface else ()
     returned = function.results[: len(function.results) - len(writes)]
-    types = ([value.type for value in values] for values in (function.params, returned))
-    text = emit(state.code.block, state.table)
-    return build(text, state.table, *types, writes=writes, tiny=state.work <= TINY_WORK)
+    params, results = ([value.type for value in values] for values in (function.params, returned))
+    text = emit(state.program, state.table)
+    return build(text, state.table, params, results, writes, tiny=state.work <= TINY_WORK)
 
 
 def describe(function: Function) -> Description:

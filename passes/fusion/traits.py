@@ -89,7 +89,7 @@ def is_large_product(node: Node) -> bool:
 
 
 def identity(ufunc: str, dtype: DType) -> Array:
-    """What leaves a reduction as it is. NumPy gives the extremes none, since they may not be empty."""
+    """The element that leaves a reduction as it is, even where NumPy names none."""
     if (value := getattr(np, ufunc).identity) is not None:
         return np.asarray(value).astype(dtype)
     greatest = "min" in ufunc

@@ -1,4 +1,4 @@
-"""A few steps of elementwise work on large arrays, as in Horner's rule, are better as one kernel."""
+"""A few steps of elementwise work on large arrays, as in Horner's rule, become one kernel."""
 
 from __future__ import annotations
 

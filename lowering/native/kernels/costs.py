@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import functools
+import itertools
 import math
 from collections.abc import Container, Iterable, Mapping, Sequence
 
@@ -85,7 +86,7 @@ class Body:
         fixed = {counter for term in self.folds for counter in term.detail.counters}.union(ordered)
         dims = [op.address.offset for op in self.operations if op.address] if counters[1:] else []
         dims += (term.detail for term in self.terms if term.kind == "dim")
-        for outer, inner in zip(counters, counters[1:]):
+        for outer, inner in itertools.pairwise(counters):
             if fixed.isdisjoint((outer, inner)) and all(_continues(d, outer, inner) for d in dims):
                 extents[inner], extents[outer] = extents[inner] * extents[outer], 1
         return extents

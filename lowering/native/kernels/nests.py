@@ -68,7 +68,7 @@ def copying(source: Source, target: View) -> Nest:
 def nests_of(
     formulas: Formulas, nodes: Sequence[Node], results: Sequence[Value], targets: Sequence[View]
 ) -> Iterator[Nest]:
-    """Fill `targets` with `results`. The target of an update or a scatter holds its base already."""
+    """Fill `targets` with `results`. That of an update or a scatter holds its base already."""
     root = nodes[-1]
     op, target = root.op.map_dims(formulas.dim), targets[0]
 
@@ -111,12 +111,13 @@ def _tiles(shape: Shape, nodes: Sequence[Node], formulas: Formulas) -> list[int]
         if is_short(length) and 0 < static(length) <= room and not fills_a_vector:
             tiles[axis] = static(length)
             room //= tiles[axis]
-    for node in nodes:
-        axis = _rows_of_product(node, formulas)
-        if axis and room == MOST_UNROLLED and -axis <= len(shape) and isinstance(shape[axis], int):
-            rows = static(shape[axis])
-            tiles[axis] = next(tile for tile in range(ROWS_AT_ONCE, 0, -1) if rows % tile == 0)
-            break
+    shared = next(filter(None, (_rows_of_product(node, formulas) for node in nodes)), 0)
+    if (
+        room == MOST_UNROLLED
+        and 0 < -shared <= len(shape)
+        and isinstance(rows := shape[shared], int)
+    ):
+        tiles[shared] = next(tile for tile in range(ROWS_AT_ONCE, 0, -1) if rows % tile == 0)
     return tiles
 
 

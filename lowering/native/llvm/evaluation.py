@@ -47,7 +47,7 @@ class Evaluator:
 
     def __init__(self, module: Module, outer: Evaluator | None = None) -> None:
         self.module, self.outer, self.text = module, outer, Text()
-        self.known: Scoped[Value, Register] = Scoped()
+        self.known: Scoped[Value] = Scoped()
         self.slots: dict[Variable, Register] = {}
         self.captures: dict[Register, Register] = {}
         self.lanes = Lanes()
@@ -107,7 +107,7 @@ class Evaluator:
         return found
 
     def _polynomial(self, dim: Dim, registers: Sequence[Register]) -> Register:
-        """Older sizes change less often and go first, to be hoisted; a constant joins the address."""
+        """Older sizes go first, to be hoisted. A constant goes last, to join the address."""
         named, total = dict(zip(sizes_in(dim), registers)), ZERO
         for sizes, scale in sorted(
             terms_of(dim), key=lambda x: x[0][-1].serial if x[0] else math.inf

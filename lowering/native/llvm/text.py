@@ -5,11 +5,11 @@ from __future__ import annotations
 import contextlib
 import itertools
 from collections.abc import Hashable, Iterable, Iterator, Sequence
-from typing import Generic, NamedTuple, TypeVar
+from typing import NamedTuple, TypeVar
 
 from ir.types import DType
 
-Key, Item = TypeVar("Key", bound=Hashable), TypeVar("Item")
+Key = TypeVar("Key", bound=Hashable)
 FLOATS = {2: "half", 4: "float", 8: "double"}
 
 
@@ -43,7 +43,7 @@ def integers(values: Iterable[int], scalar: str = "i32") -> Register:
     return Register(f"<{', '.join(items)}>", scalar, len(items))
 
 
-class Scoped(dict[Key, Item], Generic[Key, Item]):
+class Scoped(dict[Key, Register]):
     """A dict that forgets, at the end of a block, what was added in it."""
 
     @contextlib.contextmanager
@@ -58,7 +58,7 @@ class Text:
     def __init__(self) -> None:
         self.allocas: list[str] = []
         self.lines: list[str] = []
-        self.shared: Scoped[str, Register] = Scoped()
+        self.shared: Scoped[str] = Scoped()
         self.block = "start"
         self._numbers = itertools.count()
 

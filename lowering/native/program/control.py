@@ -56,7 +56,7 @@ class _Join:
                 else parts(state.element(value))
             )
             code.block += map(Assign, variables, new)
-        # One slot may be the source of another, as in a swap, so all are read before any is written.
+        # One slot may be the source of another, as in a swap, so all are read first.
         staged = {index: self._staged(values[index]) for index in self.slots}
         for index, slot in self.slots.items():
             state.copy(staged[index], View.whole(slot, values[index].dtype, values[index].shape))

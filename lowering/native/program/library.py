@@ -12,7 +12,9 @@ from ir.graph import Node, Value, read_sizes
 from ir.known import known
 from ir.types import I64, Array
 from lowering.native.kernels.views import View
+from lowering.native.loops.statements import If
 from lowering.native.loops.terms import NULL, TRUE, Address, Pointer, of
+from lowering.native.program.small_systems import solve_if_small
 from lowering.native.program.state import State
 from passes.fusion.traits import origin
 
@@ -92,7 +94,10 @@ def _call(state: State, node: Node, operands: Sequence[Value], slot: int) -> Non
             else:
                 arrays.append((NULL, code.stack(8 * result.rank)))
         record = code.record([field for array in arrays for field in array])
-        code.call("call", slot, record)
+        done = solve_if_small(code, node, views, [data for data, _ in arrays[len(views) :]])
+        with code.inside() as otherwise:
+            code.call("call", slot, record)
+        code.add(If(done, [], otherwise))
     for size, index, axis in read_sizes(node.sizes, node.results):
         state.define(size, code.load(Address(arrays[len(operands) + index][1], axis), I64))
     for position, result in enumerate(node.results, len(operands)):

@@ -38,7 +38,7 @@ class Memory:
         return self.code.stack(max(size, dtype.itemsize))
 
     def create(self, value: Value, shape: Shape | None = None) -> View:
-        """Memory for the new buffer of `value`, or for its first `shape` if its own is not known."""
+        """Memory for the new buffer of `value`. `shape` stands in for one not yet known."""
         buffer, shape = self.plan.buffer[value], shape or value.shape
         limit = LARGEST_PASSED_BY_VALUE if buffer in self.handed_on else LARGEST_ON_STACK
         pointer = self.stack(value.dtype, shape, limit)

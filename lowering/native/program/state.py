@@ -13,24 +13,28 @@ from ir.graph import Function, Value
 from ir.types import SIZE, DType
 from lowering.native.description import Description
 from lowering.native.elements.numbers import Element, part_dtypes, parts, whole
-from lowering.native.kernels.costs import WORK_OF_A_CHUNK, total_work
+from lowering.native.kernels.costs import total_work
 from lowering.native.kernels.nests import Nest, copying
 from lowering.native.kernels.schedule import schedule
 from lowering.native.kernels.views import Source, View
 from lowering.native.loops.statements import Bind, Code, Copy, Store, Subroutine
-from lowering.native.loops.terms import Address, Pointer, Term, fresh, of
+from lowering.native.loops.terms import NULL, Address, Pointer, Term, fresh, fresh_pointer, of
 from lowering.native.program.memory import Memory
 from lowering.native.program.policy import POLICY
 from lowering.native.runtime import Table
 from passes.buffers import plan_buffers
 
 INLINE_WORK = 1000
+LARGEST_MEMCPY = 2**18
+"""A longer copy is a kernel, and so has threads."""
 DETAIL_BYTES = 16
 
 
 class State:
     def __init__(self, function: Function) -> None:
         self.code, self.table, self.description = Code(), Table(), Description()
+        self.program = self.code.block
+        self.cells: dict[int, Pointer] = {}
         self.plan = plan_buffers(function, POLICY)
         self.memory = Memory(self.code, function, self.plan)
         self.sources: dict[Value, Source] = {}
@@ -45,7 +49,7 @@ class State:
         return source
 
     def define(self, value: Value, element: Element) -> None:
-        """Compute a scalar now. It goes on by a name, so that terms do not grow with the program."""
+        """Compute a scalar now. It goes on by a name, so that terms stay small."""
         if value.type == SIZE:
             if value.equals is None:
                 self.code.add(Bind(value, parts(element)[0]))
@@ -73,20 +77,13 @@ class State:
 
     def copy(self, source: Source, target: View) -> None:
         size = target.dtype.itemsize * product(target.shape)
-        if isinstance(source, View) and source.is_row_major and target.is_row_major:
-            if (most := interval(size)[1]) < WORK_OF_A_CHUNK:
-                start = (0,) * len(target.shape)
-                self.code.add(
-                    Copy(
-                        target.address(start),
-                        source.address(start),
-                        part_dtypes(target.dtype)[0],
-                        size,
-                    )
-                )
-                self.work += most
-                return
-        self.run([copying(source, target)])
+        is_dense = isinstance(source, View) and source.is_row_major and target.is_row_major
+        if isinstance(source, View) and is_dense and (most := interval(size)[1]) < LARGEST_MEMCPY:
+            ends = [view.address(()) for view in (target, source)]
+            self.code.add(Copy(ends[0], ends[1], part_dtypes(target.dtype)[0], size))
+            self.work += most
+        else:
+            self.run([copying(source, target)])
 
     def duplicate(self, value: Value, target: View) -> None:
         """A copy that the program does not ask for, of which `explain` tells."""
@@ -106,12 +103,19 @@ class State:
         self, holds: Term, make: Callable[[Sequence[Any]], BaseException], *details: Element
     ) -> None:
         with self.code.unless(holds):
-            cells = self.code.stack(DETAIL_BYTES * len(details))
+            cells = self._cells(len(details)) if details else NULL
             for number, detail in enumerate(details):
                 offset = number * DETAIL_BYTES // parts(detail)[0].dtype.itemsize
                 self.code.add(Store(Address(cells, offset), parts(detail)))
             slot = self.table.check(make, [detail.dtype for detail in details])
             self.code.call("fail", slot, 0, cells)
+
+    def _cells(self, count: int) -> Pointer:
+        """Checks share the room for their details, so that the stack does not grow with them."""
+        if count not in self.cells:
+            self.cells[count] = cells = fresh_pointer("stack", detail=DETAIL_BYTES * count)
+            self.program.insert(0, Bind(cells, cells))
+        return self.cells[count]
 
     def may_take_long(self) -> None:
         self.work = math.inf

@@ -12,7 +12,7 @@ from tests.lowering.native.programs import assert_matches
 
 def text_of(body, *arrays, writes=()):
     state = lower(function_of(body, arrays, writes))
-    return emit(state.code.block, state.table)
+    return emit(state.program, state.table)
 
 
 def test_a_kernel_has_its_ops_and_lines():

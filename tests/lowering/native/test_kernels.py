@@ -6,8 +6,8 @@ import numpy as np
 import pytest
 
 from ir import functions as fn
-from ir.ops import ArgReduce
-from ir.symbolic import emit
+from ir.ops import ArgReduce, Linalg
+from ir.symbolic import emit, emit_all
 from lowering.native import compile_function
 from tests.ir.samples.sample import data, function_of
 from tests.lowering.native.programs import assert_matches
@@ -101,3 +101,19 @@ def test_powers_with_shortcuts_keep_their_special_values():
             expected = np.power(x, np.full_like(x, exponent))
         np.testing.assert_allclose(actual, expected, rtol=1e-15, atol=2e-323)
         assert (np.signbit(actual) == np.signbit(expected))[~np.isnan(expected)].all()
+
+
+@pytest.mark.parametrize("n", [1, 2, 3, 4])
+def test_tiny_systems_are_singular_where_numpy_says_so(n):
+    def solutions(a, b):
+        return [*emit_all(Linalg("inv"), a), *emit_all(Linalg("solve"), a, b)]
+
+    counting = np.arange(n * n, dtype="f8").reshape(n, n)
+    matrices = [
+        data(n, n),
+        np.eye(n)[::-1].copy(),
+        counting,
+        counting / 10,
+        np.full((n, n), np.nan),
+    ]
+    assert_matches(solutions, *[(a, data(n, 2)) for a in matrices], tolerance=1e-12)

@@ -35,5 +35,5 @@ def test_agrees_on_a_baseline_cpu():
 @pytest.mark.parametrize("sample", [*PORTABLE[:3], *RANDOM[-2:]], ids=str)
 def test_compiles_for_arm64(sample):
     state = lower(sample.function)
-    elf_machine = machine_code(emit(state.code.block, state.table), ARM64)[18]
+    elf_machine = machine_code(emit(state.program, state.table), ARM64)[18]
     assert elf_machine == 0xB7
