@@ -15,12 +15,13 @@ from passes.fusion.grouping import find_kernels
 from passes.fusion.masks import uncompact
 from passes.fusion.traits import KERNEL
 from passes.fusion.unrolling import unroll_short_loops
+from passes.fusion.widening import widen_loops
 from passes.outlining import Group, outline
 
 
 def fuse(function: Function) -> Function:
     """Fuse a function that holds no calls. An op with nothing to fuse with stays as it is."""
-    function = uncompact(unroll_short_loops(function))
+    function = uncompact(widen_loops(unroll_short_loops(function)))
     regions = [function, *(region for node in function.walk() for region in node.op.regions)]
     call = functools.partial(Call, target=KERNEL)
     groups = [

@@ -7,9 +7,10 @@ import math
 import numpy as np
 
 from ir import ops
-from ir.bounds import interval
+from ir.bounds import at_most, interval
 from ir.dims import Dim, Shape, product
 from ir.graph import Node, Value
+from ir.ops import Span
 from ir.types import Array, DType
 
 KERNEL = "kernel"
@@ -77,6 +78,23 @@ def origin(value: Value) -> tuple[Value, Node | None]:
         first_slice = value.node if isinstance(value.node.op, ops.Slice) else first_slice
         value = value.node.operands[0]
     return value, first_slice
+
+
+def are_apart(a: Dim | Span, b: Dim | Span) -> bool:
+    """Whether two entries of an index provably have no position in common."""
+    first, second = (x if isinstance(x, Span) else Span(x, 1) for x in (a, b))
+    if not isinstance(first.step, int) or not isinstance(second.step, int):
+        return False
+    distance = first.start - second.start
+    if first.step == second.step and isinstance(distance, int) and distance % first.step:
+        return True
+    (low, high), (other_low, other_high) = _ends(first), _ends(second)
+    return at_most(high + 1, other_low) or at_most(other_high + 1, low)
+
+
+def _ends(span: Span) -> tuple[Dim, Dim]:
+    last = span.start + (span.length - 1) * span.step
+    return (span.start, last) if at_most(0, span.step) else (last, span.start)
 
 
 def is_large_product(node: Node) -> bool:

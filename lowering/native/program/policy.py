@@ -13,7 +13,7 @@ from ir.graph import Node, Value
 from ir.ops import Span
 from ir.ops.control import bind_sizes
 from passes.buffers import Overwrite, Policy
-from passes.fusion.traits import POINTWISE, WRITES, is_view, origin
+from passes.fusion.traits import POINTWISE, WRITES, are_apart, is_view, origin
 
 
 @attrs.frozen
@@ -81,7 +81,7 @@ def _over_base(node: Node, kernel: Fused) -> Sequence[Overwrite]:
         if isinstance(op, ops.Update) and first and first.operands[0] is base:
             assert isinstance(first.op, ops.Slice)
             same = operand is first.result and first.op.index == op.index and param not in elsewhere
-            if same or any(map(_are_apart, first.op.index, op.index)):
+            if same or any(map(are_apart, first.op.index, op.index)):
                 tolerated.append(number)
             else:
                 clashes += first.result.rank == base.rank
@@ -102,22 +102,6 @@ def margins(index: ops.Index, shape: Shape) -> list[ops.Index]:
         for edge in (Span(0, entry.start), Span(entry.start + entry.length, rest - entry.start)):
             boxes.append((*index[:axis], edge, *(Span(0, n) for n in shape[axis + 1 :])))
     return boxes
-
-
-def _are_apart(a: Dim | Span, b: Dim | Span) -> bool:
-    first, second = (x if isinstance(x, Span) else Span(x, 1) for x in (a, b))
-    if not isinstance(first.step, int) or not isinstance(second.step, int):
-        return False
-    distance = first.start - second.start
-    if first.step == second.step and isinstance(distance, int) and distance % first.step:
-        return True
-    (low, high), (other_low, other_high) = _ends(first), _ends(second)
-    return at_most(high + 1, other_low) or at_most(other_high + 1, low)
-
-
-def _ends(span: Span) -> tuple[Dim, Dim]:
-    last = span.start + (span.length - 1) * span.step
-    return (span.start, last) if at_most(0, span.step) else (last, span.start)
 
 
 POLICY = Policy(views=is_view, overwrites=_overwrites)

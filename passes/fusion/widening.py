@@ -1,0 +1,191 @@
+"""A loop over elements whose steps are independent becomes ops on arrays, with the same bits.
+
+Inner loops go first, so a nest becomes one kernel, whose order then follows the strides.
+"""
+
+from __future__ import annotations
+
+from collections.abc import Sequence
+
+from ir import ops
+from ir.bounds import at_most
+from ir.builder import Builder
+from ir.dims import Dim, Shape, sizes_in, substitute
+from ir.graph import Function, Node, Region, Value
+from ir.ops import Span
+from ir.rebuilder import Rebuilder
+from passes.dead_code import dce
+from passes.fusion.traits import POINTWISE, are_apart
+
+_MOVES = (ops.Slice, ops.Update, ops.Broadcast, ops.Transpose, ops.Reshape)
+_WIDENED = (*POINTWISE, *_MOVES, ops.Size)
+
+
+def widen_loops(function: Function) -> Function:
+    loops = (node.op for node in function.walk() if isinstance(node.op, ops.For))
+    return dce(_Widener().function(function)) if any(map(_is_independent, loops)) else function
+
+
+def _is_independent(loop: ops.For) -> bool:
+    body, counter = loop.body, loop.body.params[0]
+    if loop.stops_early or body.sizes or abs(loop.step) != 1 or not loop.carried:
+        return False
+    if not all(isinstance(node.op, _WIDENED) and _is_steady(node, body) for node in body.nodes):
+        return False
+    writes = [_writes(body, *ends, counter) for ends in zip(loop.carried, body.results)]
+    return all(writes) and sum(writes) == sum(isinstance(x.op, ops.Update) for x in body.nodes)
+
+
+def _is_steady(node: Node, body: Region) -> bool:
+    """Whether the counter alone moves the node's positions, along one axis and at a fixed pace."""
+    counter, op = body.params[0], node.op
+    sizes = [size for x in node.results for size in x.type.sizes]
+    sizes += (size for size in op.sizes if size is not counter)
+    if not body.defined.isdisjoint(sizes):
+        return False
+    if counter not in op.sizes:
+        return not isinstance(op, ops.Update)
+    if isinstance(op, ops.Slice) and _is_computed(node.operands[0], body):
+        return False
+    entries = op.index if isinstance(op, ops.Slice | ops.Update) else (getattr(op, "dim", 0),)
+    fixed = [x for entry in entries if isinstance(entry, Span) for x in (entry.start, entry.step)]
+    paces = [pace for x in entries if not isinstance(x, Span) and (pace := _pace(x, counter)) != 0]
+    return counter not in sizes_in(*fixed) and len(paces) == 1 and isinstance(paces[0], int)
+
+
+def _is_computed(array: Value, body: Region) -> bool:
+    return array in body.defined and array.op is not None and not isinstance(array.op, ops.Update)
+
+
+def _pace(dim: Dim, counter: Value) -> Dim:
+    return _at(dim, counter, counter.dim + 1) - dim
+
+
+def _at(dim: Dim, counter: Value, value: Dim) -> Dim:
+    return substitute(dim, lambda size: value if size is counter else size.dim)
+
+
+def _writes(body: Region, array: Value, last: Value, counter: Value) -> int:
+    """How many updates lead from `array` to `last`; or 0, if one step may meet another's."""
+    reads, writes = [], []
+    while True:
+        users = body.users(array)
+        updates = [x for x in users if isinstance(x.op, ops.Update) and array not in x.operands[1:]]
+        slices = [x.op.index for x in users if isinstance(x.op, ops.Slice)]
+        if len(updates) + len(slices) != len(users) or len(updates) != (array is not last):
+            return 0
+        reads += slices
+        if body.results.count(array) != (array is last):
+            return 0
+        if array is last:
+            break
+        assert isinstance(updates[0].op, ops.Update)
+        writes.append(updates[0].op.index)
+        array = updates[0].result
+    meet = (_may_meet(a, b, counter) for a in writes for b in reads + writes)
+    return 0 if any(meet) else len(writes)
+
+
+def _may_meet(write: ops.Index, other: ops.Index, counter: Value) -> bool:
+    """Whether `other`, in some other step, may touch what `write` does."""
+    for a, b in zip(write, other):
+        moves = [not isinstance(x, Span) and counter in sizes_in(x) for x in (a, b)]
+        if a == b if any(moves) else are_apart(a, b):
+            return False
+    return True
+
+
+class _Widener(Rebuilder):
+    def visit(self, node: Node) -> Sequence[Value]:
+        builder, op, operands = self.builder, self.op(node.op), self.values(node.operands)
+        if not isinstance(op, ops.For) or not _is_independent(op):
+            return builder.emit_all(op, *operands)
+        steps = _AllSteps(builder, op)
+        if at_most(1, steps.count):
+            return steps.results(operands)
+        # With no step, nothing has checked the positions that stay put.
+        runs = builder.emit(ops.Elementwise("less"), *map(builder.value_of, (0, steps.count)))
+        arms = (
+            builder.region((), lambda: steps.results(operands)),
+            builder.region((), lambda: operands),
+        )
+        return builder.emit_all(ops.If(*arms), runs)
+
+
+class _AllSteps:
+    """The body for every step at once. A value that varies gets a first axis for the counter."""
+
+    def __init__(self, builder: Builder, loop: ops.For) -> None:
+        self.builder, self.emit, self.body = builder, builder.emit, loop.body
+        self.counter = loop.body.params[0]
+        self.first = loop.start if loop.step > 0 else loop.stop + 1
+        self.count = (loop.stop - loop.start) * loop.step
+        self.values: dict[Value, Value] = {}
+
+    def results(self, operands: Sequence[Value]) -> list[Value]:
+        self.values.update(zip(self.body.params[1:], operands))
+        outer = self.builder.location
+        for node in self.body.nodes:
+            self.builder.location = node.location or outer
+            self.values.update(zip(node.results, self.widened(node)))
+        self.builder.location = outer
+        return [self.values[result] for result in self.body.results]
+
+    def value(self, old: Value) -> Value:
+        return self.ramp(old.dim) if old is self.counter else self.values.get(old, old)
+
+    def ramp(self, dim: Dim) -> Value:
+        pace, first = map(
+            self.builder.value_of, (_pace(dim, self.counter), _at(dim, self.counter, self.first))
+        )
+        steps = self.emit(ops.Elementwise("multiply"), self.emit(ops.Iota(self.count)), pace)
+        return self.emit(ops.Elementwise("add"), steps, first)
+
+    def stretched(self, old: Value, shape: Shape) -> Value:
+        """`old` for each step, broadcast to `shape`. A scalar that does not vary stays one."""
+        new, whole = self.value(old), (self.count, *shape)
+        if new.rank > old.rank and old.rank < len(shape):
+            new = self.emit(
+                ops.Reshape((self.count, *[1] * (len(shape) - old.rank), *old.shape)), new
+            )
+        return new if not new.rank or new.shape == whole else self.emit(ops.Broadcast(whole), new)
+
+    def index(self, index: ops.Index) -> tuple[ops.Index, list[int]]:
+        """The index of all steps, and where the counter's axis and then the others are in it."""
+        entries: list[Dim | Span] = list(index)
+        for axis, entry in enumerate(index):
+            if not isinstance(entry, Span) and (pace := _pace(entry, self.counter)) != 0:
+                entries[axis] = Span(_at(entry, self.counter, self.first), self.count, pace)
+        spans = [axis for axis, entry in enumerate(entries) if isinstance(entry, Span)]
+        return tuple(entries), sorted(
+            range(len(spans)), key=lambda n: isinstance(index[spans[n]], Span)
+        )
+
+    def widened(self, node: Node) -> Sequence[Value]:
+        op, emit, operands = node.op, self.emit, list(map(self.value, node.operands))
+        varies = any(new.rank > old.rank for new, old in zip(operands, node.operands))
+        if not varies and self.counter not in op.sizes:
+            return self.builder.emit_all(op, *operands)
+        shape = node.results[0].shape
+        match op:
+            case ops.Size(dim):
+                return [self.ramp(dim)]
+            case ops.Slice(index) if not varies:
+                index, order = self.index(index)
+                return [emit(ops.Transpose(tuple(order)), emit(ops.Slice(index), *operands))]
+            case ops.Slice(index):
+                return [emit(ops.Slice((Span(0, self.count), *index)), *operands)]
+            case ops.Update(index):
+                part = self.stretched(node.operands[1], ops.Slice(index).infer(node.result).shape)
+                index, order = self.index(index)
+                inverse = ops.Transpose(tuple(map(order.index, range(len(order)))))
+                return [
+                    emit(ops.Update(index), operands[0], emit(inverse, part) if part.rank else part)
+                ]
+            case ops.Broadcast():
+                return [self.stretched(node.operands[0], shape)]
+            case ops.Transpose(perm):
+                return [emit(ops.Transpose((0, *(axis + 1 for axis in perm))), *operands)]
+            case ops.Reshape():
+                return [emit(ops.Reshape((self.count, *shape)), *operands)]
+        return self.builder.emit_all(op, *(self.stretched(x, shape) for x in node.operands))
