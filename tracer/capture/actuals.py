@@ -1,0 +1,66 @@
+"""From stand-ins back to real Python objects, while tracing."""
+
+from __future__ import annotations
+
+from collections.abc import Callable
+from typing import Any
+
+from tracer.capture import context
+from tracer.capture.objects import foreign, hooked, proxies
+from tracer.capture.values import placeholders, text
+from tracer.capture.values.base import Opens, Placeholder, StandIn, leaves, map_leaves
+
+
+def opened(tree: Any, change: Callable[[Any], Any] = lambda leaf: leaf) -> Any:
+    """`tree` in real tuples, lists and dicts, with `change` of each leaf.
+
+    A list that a loop has grown is opened as an array, where its items are numbers or arrays.
+    """
+
+    def leaf(thing: Any) -> Any:
+        if isinstance(thing, Opens):
+            contents = thing.opened()
+            return opened(contents, change) if type(contents) in (list, dict) else change(contents)
+        if type(thing) is hooked.Hooked:
+            return hooked.unhooked(thing)
+        return change(thing)
+
+    return map_leaves(leaf, tree)
+
+
+def holds_traced(tree: Any) -> bool:
+    return any(isinstance(leaf, StandIn) for leaf in leaves(opened(tree)))
+
+
+def frozen(tree: Any) -> Any:
+    """`tree` as it is now, whatever is written to it later."""
+
+    def leaf(thing: Any) -> Any:
+        return placeholders.new_array(thing.sym) if placeholders.is_array(thing) else thing
+
+    return opened(tree, leaf)
+
+
+def actual(tree: Any, purpose: str) -> Any:
+    """The real object that `tree` stands for, which must be known."""
+
+    def leaf(thing: Any) -> Any:
+        if isinstance(thing, placeholders.Traced):
+            return thing.actual(purpose)
+        if not isinstance(thing, StandIn):
+            return thing
+        if isinstance(thing, str):
+            return str(thing)
+        if type(thing) is proxies.Proxy and proxies.is_definition(thing):
+            return proxies.state_of(thing).target
+        if type(thing) is foreign.Foreign and thing._home is None:
+            return thing._example
+        context.refuse(f"{purpose} cannot be a {thing.__class__.__name__} while tracing")
+
+    return opened(tree, leaf)
+
+
+def as_key(key: Any) -> Any:
+    """A key of a dict with its traced parts known."""
+    traced = any(isinstance(leaf, Placeholder | text.Text) for leaf in leaves(key))
+    return actual(key, "a key of a dict") if traced else key

@@ -1,0 +1,1 @@
+"""What happens when traced code calls something."""

@@ -1,0 +1,212 @@
+"""Calls back into Python: library functions that have no ops, random draws and printing."""
+
+from __future__ import annotations
+
+import functools
+import io
+import logging
+import random
+import time
+import warnings
+from collections.abc import Callable, Sequence
+from typing import Any
+
+import numpy as np
+
+from ir.dims import sizes_in
+from ir.graph import Value
+from ir.ops import CallOut
+from ir.symbolic import Sym
+from ir.types import Array, TensorType
+from tracer.capture import actuals, context, needs, recipes
+from tracer.capture.calls import dispatch, probing
+from tracer.capture.objects import foreign, origins, proxies
+from tracer.capture.sources import Source
+from tracer.capture.values import placeholders
+from tracer.capture.values.base import Placeholder, StandIn, is_plain, leaves, map_leaves
+
+_COMPUTING = {"numpy", "scipy", "math", "cmath", "statistics", "random", "builtins", "re"}
+"""The libraries whose functions can be tried out without harm, but for those below."""
+_TOUCHING_THE_WORLD = {
+    *("save", "savez", "savez_compressed", "savetxt", "load", "loadtxt", "genfromtxt", "fromfile"),
+    *("tofile", "dump", "memmap", "open_memmap", "seterr", "seterrcall", "setbufsize", "nditer"),
+    *("set_printoptions", "printoptions", "setflags", "open", "input", "exec", "eval", "id"),
+    "breakpoint",
+}
+_CLOCKS = {time.time, time.perf_counter, time.monotonic, time.process_time, time.time_ns}
+_LOGGING = {"debug", "info", "warning", "error", "critical", "exception", "log"}
+_EFFECTS_OF = {
+    np.random.Generator: {"seed"},
+    np.random.RandomState: {"seed"},
+    random.Random: {"seed"},
+    logging.Logger: _LOGGING,
+    io.IOBase: {"write", "flush"},
+}
+"""The methods that are called for their effect alone."""
+
+
+def is_effect(function: Any) -> bool:
+    """Whether it is called for its effect alone, so that its result is known to be `None`."""
+    name, module = getattr(function, "__name__", ""), origins.module_of(function)
+    if function in (print, warnings.warn, time.sleep) or module.startswith("numpy.testing"):
+        return True
+    if (module, name) in {("logging", level) for level in _LOGGING} or module.startswith("tqdm"):
+        return True
+    return name == "seed" and "random" in module
+
+
+def own(thing: Any) -> Any:
+    """The stand-in for what a library gave."""
+    if type(thing) in (list, dict):
+        return dispatch.own(map_leaves(own, thing))
+    if isinstance(thing, tuple):
+        return map_leaves(own, thing)
+    if type(thing) is np.ndarray:
+        return placeholders.constant_array(thing)
+    plain = isinstance(thing, StandIn | type) or is_plain(thing)
+    return thing if plain else foreign.Foreign(thing)
+
+
+def method(owner: foreign.Foreign, name: str, /, *args: Any, **kwargs: Any) -> Any:
+    kind = owner.__class__
+
+    def function(real: Any, /, *args: Any, **kwargs: Any) -> Any:
+        return getattr(real, name)(*args, **kwargs)
+
+    effect = any(issubclass(kind, base) and name in names for base, names in _EFFECTS_OF.items())
+    effect = effect or (
+        name in ("write", "flush") and kind.__module__.startswith(("_pytest", "ipy"))
+    )
+    label = f"{origins.public_name(kind)}.{name}"
+    call = functools.partial(_call, function, label, origins.library_of(kind), effect)
+    return dispatch.guarded(lambda *a, **k: call(a, k), owner, *args, **kwargs)
+
+
+def call(function: Any, args: Any, kwargs: Any) -> Any:
+    owner = getattr(function, "__self__", None)
+    label = origins.public_name(function)
+    if isinstance(owner, probing.GENERATORS):
+        # The generator is an argument like any other, so that a probe can replace it.
+        library = origins.library_of(type(owner))
+        args = (foreign.Foreign(owner, Source.root(owner)), *args)
+        return _call(
+            getattr(type(owner), function.__name__),
+            label,
+            library,
+            is_effect(function),
+            args,
+            kwargs,
+        )
+    library = "math" if function in _CLOCKS else origins.library_of(function)
+    return _call(function, label, library, is_effect(function), args, kwargs)
+
+
+def _call(
+    function: Any, label: str, library: str | None, effect: bool, args: Any, kwargs: Any
+) -> Any:
+    trace, name = context.locate(), label.rpartition(".")[2]
+    if effect:
+        return _emit(function, label, (args, kwargs), None)
+    if library not in _COMPUTING or name in _TOUCHING_THE_WORLD or label.startswith("scipy.io"):
+        context.refuse(
+            f"{label} cannot be called from compiled code: it may have effects, or give anything",
+            hint="call it before or after the compiled function",
+        )
+    given = list(leaves(actuals.opened((args, kwargs))))
+    if any(
+        callable(x)
+        and (type(x) is proxies.Proxy or not isinstance(x, StandIn | type))
+        and not origins.library_of(x)
+        for x in given
+    ):
+        context.refuse(
+            f"{label} is given a function of yours, which it would call where the tracer cannot follow",
+            hint=f"compile that function instead, and call {label} from plain Python",
+        )
+    values = [x.sym.value for x in given if isinstance(x, Placeholder)]
+    varies = function in _CLOCKS or "random" in label.split(".") or name == "rvs"
+    if not varies and not any(type(x) is foreign.Foreign and x._home for x in given):
+        needs.prefer_known(values)
+        if all(value.fixed for value in values):
+            if (outcome := probing.evaluate(function, label, args, kwargs)) is not None:
+                return _with_sharing(own(outcome.result), outcome, given)
+    if trace.attempts and not varies:
+        context.refuse(
+            f"{label} runs in Python when the compiled code does, so its errors cannot be caught",
+            hint="move the try statement outside the compiled function",
+        )
+    if name == "shuffle":
+        return _shuffle(function, label, args, kwargs)
+    outcome = probing.probe(function, label, args, kwargs)
+    return _with_sharing(_emit(function, label, (args, kwargs), outcome.result), outcome, given)
+
+
+def _with_sharing(result: Any, outcome: probing.Outcome, given: list[Any]) -> Any:
+    """A result that is a view of an argument is only a copy here."""
+    for made in filter(
+        placeholders.is_array, leaves(actuals.opened(result)) if outcome.is_view else ()
+    ):
+        for argument in filter(placeholders.is_array, given):
+            made.view.buffer.may_share(argument.view.buffer)
+    return result
+
+
+def _shuffle(function: Any, label: str, args: Any, kwargs: Any) -> None:
+    generator, target, *rest = args
+
+    def shuffled(real: Any, items: Any, *args: Any, **kwargs: Any) -> Any:
+        function(real, items, *args, **kwargs)
+        return items
+
+    if placeholders.is_array(target):
+        template = probing.Slot("array", target.view.type)
+        target.assign(_emit(shuffled, label, (args, kwargs), template).sym)
+    else:
+        positions = dispatch.call(np.arange, (len(target),), {})
+        _shuffle(function, label, (generator, positions, *rest), kwargs)
+        target[:] = [target[position] for position in positions]
+
+
+def _emit(function: Any, label: str, arguments: Any, template: Any) -> Any:
+    """A call out. `template` is its result, with a slot for each part that is not constant."""
+    trace, packed = context.current(), recipes.Recipes(copies=True)
+    recipe = packed.of(arguments)
+    slots = [leaf for leaf in leaves(template) if isinstance(leaf, probing.Slot)]
+    handles = {slot: foreign.Handle() for slot in slots if slot.type is None}
+
+    def run(arrays: Sequence[Array]) -> list[Any]:
+        args, kwargs = recipe(recipes.Run(arrays, recipes.ARGUMENTS.get()))
+        result = function(*args, **kwargs)
+        found = probing.fill(template, result, label) if slots else {}
+        for slot, handle in handles.items():
+            handle.made = found[slot]
+        return [found[slot] for slot in slots if slot.type]
+
+    types = tuple(slot.type for slot in slots if slot.type)
+    needs.prefer_known(sizes_in(*(n for type_ in types for n in type_.shape)))
+    results = iter(trace.builder.emit_all(CallOut(label, types, run), *packed.values))
+
+    def stand_in(leaf: Any) -> Any:
+        if not isinstance(leaf, probing.Slot):
+            return leaf
+        if leaf.type is None:
+            return foreign.Foreign(leaf.example, handles[leaf])
+        return _STAND_INS[leaf.kind](Sym(next(results)))
+
+    return own(map_leaves(stand_in, template))
+
+
+_STAND_INS: dict[str, Callable[[Sym], Any]] = {
+    "array": lambda x: placeholders.new_array(x),
+    "scalar": lambda x: placeholders.scalar(x),
+    "number": lambda x: placeholders.number(x),
+}
+
+
+def raise_at_run_time(make: Callable[..., BaseException], values: list[Value]) -> None:
+    """Raise an error whose message shows arrays, which no check can hold."""
+
+    def run(arrays: Sequence[Array]) -> list[TensorType]:
+        raise make(*arrays)
+
+    context.current().builder.emit_all(CallOut("raise", (), run), *values)

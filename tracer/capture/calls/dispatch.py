@@ -1,0 +1,166 @@
+"""Every call that traced code makes comes here, to be followed, compiled, deferred or refused."""
+
+from __future__ import annotations
+
+import collections
+import functools
+from collections.abc import Callable, Iterator
+from types import FunctionType, MethodType, MethodWrapperType
+from typing import Any
+
+import numpy as np
+
+from ir.errors import Error, TraceError
+from ir.known import NotKnown
+from tracer.capture import actuals, context, needs
+from tracer.capture.calls import callouts, numpy_calls, python_calls
+from tracer.capture.flow import choices, handlers, steps
+from tracer.capture.objects import (
+    containers,
+    functions,
+    hooked,
+    mappings,
+    origins,
+    proxies,
+    shadows,
+)
+from tracer.capture.values import placeholders, text
+from tracer.capture.values.base import StandIn, leaves, map_leaves
+
+_HARMLESS = {
+    *("builtins", "operator", "functools", "itertools", "collections", "heapq", "bisect", "copy"),
+    *("dataclasses", "attr", "attrs", "typing", "types", "abc", "enum", "numbers", "string", "re"),
+    *("contextlib", "inspect", "textwrap", "fractions", "decimal", "warnings", "tracer"),
+}
+"""Libraries that only shuffle Python objects, and so run on stand-ins as they are."""
+_NOT_HARMLESS = {open, input, exec, eval, breakpoint, id}
+_REAL_CONTAINERS = (list, dict, set, collections.deque)
+_READERS = {"index", "count", "copy", "get", "keys", "values", "items"}
+
+
+def guarded(action: Callable[..., Any], /, *args: Any, **kwargs: Any) -> Any:
+    """Do something to traced values at the user's line, with an arm for each option of a choice."""
+    context.locate()
+    try:
+        for leaf in leaves(actuals.opened((args, kwargs))):
+            if type(leaf) is choices.Choice:
+                return choices.split(
+                    leaf, functools.partial(_with_option, action, args, kwargs, leaf)
+                )
+        return action(*args, **kwargs)
+    except NotKnown as error:
+        needs.remedy(error.value, error)
+    except Error as error:
+        context.fail(
+            error if type(error) is TraceError else TraceError(error.message, hint=error.hint)
+        )
+
+
+def _with_option(action: Any, args: Any, kwargs: Any, choice: Any, option: Any) -> Any:
+    def replaced(thing: Any) -> Any:
+        if type(thing) is containers.Container and type(items := thing._held()) is list:
+            return map_leaves(replaced, items)
+        return option if thing is choice else thing
+
+    args, kwargs = map_leaves(replaced, (args, kwargs))
+    return guarded(action, *args, **kwargs)
+
+
+def call(function: Any, args: Any, kwargs: Any) -> Any:
+    function = hooked.unhooked(function)
+    kind = type(function)
+    if kind is MethodType:
+        return call(function.__func__, (function.__self__, *args), kwargs)
+    if kind is functools.partial:
+        return call(function.func, (*function.args, *args), function.keywords | kwargs)
+    if issubclass(kind, StandIn) or (kind is FunctionType and functions.is_traced(function)):
+        return function(*args, **kwargs)
+    if isinstance(function, type) and issubclass(function, BaseException):
+        return handlers.new_error(function, args, kwargs)
+    if not callable(function):
+        raise TypeError(f"'{kind.__name__}' object is not callable")
+    if kind.__name__ == "_lru_cache_wrapper":
+        return call(function.__wrapped__, args, kwargs)
+    if (special := python_calls.special(function)) is not None:
+        return special(*args, **kwargs)
+    library = origins.library_of(function)
+    if library is None and not shadows.is_definition(function):
+        return shadows.of_root(function, getattr(function, "__name__", ""))(*args, **kwargs)
+    if library == "tracer":
+        return function(*args, **kwargs)
+    if callouts.is_effect(function):
+        return guarded(lambda *a, **k: callouts.call(function, a, k), *args, **kwargs)
+    if library is None or (library in _HARMLESS and function not in _NOT_HARMLESS):
+        return _call_as_is(function, args, kwargs)
+    return guarded(functools.partial(numpy_calls.call, function), *args, **kwargs)
+
+
+def _call_as_is(function: Any, args: Any, kwargs: Any) -> Any:
+    owner, name = getattr(function, "__self__", None), getattr(function, "__name__", "")
+    if type(owner) is str and name in ("format", "join"):
+        return text.text(
+            function, *(map(python_calls.listed, args) if name == "join" else args), **kwargs
+        )
+    if name in ("__setattr__", "__getattribute__") and type((owner or args[0])) is proxies.Proxy:
+        proxy, *rest = (owner, *args) if owner else args
+        return (proxies.set_attribute if name == "__setattr__" else getattr)(proxy, *rest)
+    if type(owner) in _REAL_CONTAINERS and name not in _READERS:
+        require_own(owner)
+    for argument in (*args, owner):
+        require_fresh(argument)
+    if origins.library_of(function) == "heapq" and type(args[0]) is containers.Container:
+        args = (args[0]._edit(), *args[1:])
+    if origins.library_of(function) in ("functools", "itertools") or function in (map, filter):
+        args = tuple(map(hooked.hooked, args))
+    result = function(*args, **kwargs)
+    return result if any(result is given for given in args) or _picks(function) else own(result)
+
+
+def _picks(function: Any) -> bool:
+    """Whether it gives an object that exists already."""
+    return (
+        function in (next, getattr, vars)
+        or type(getattr(function, "__self__", None)) in _REAL_CONTAINERS
+    )
+
+
+def own(thing: Any) -> Any:
+    """The stand-in for an object that was just made."""
+    kind = type(thing)
+    if kind is np.ndarray:
+        return placeholders.constant_array(thing)
+    if kind in (list, set, collections.deque):
+        return containers.Container(kind, thing)
+    if issubclass(kind, dict):
+        return mappings.TracedDict.of(thing)
+    if kind is MethodWrapperType:
+        return hooked.Hooked(thing)
+    if not issubclass(kind, StandIn) and isinstance(thing, Iterator):
+        trace = context.current()
+        trace.births.setdefault(id(thing), (thing, trace.journal.clock))
+    return thing
+
+
+def require_fresh(thing: Any) -> None:
+    """A region runs once while tracing, so it may not use up an iterator from outside."""
+    if type(thing) is steps.Stepper:
+        born = thing.born
+    elif not isinstance(thing, StandIn) and isinstance(thing, Iterator):
+        born = context.current().births.get(id(thing), (None, -1))[1]
+    else:
+        return
+    if context.current().journal.is_older(born):
+        needs.needs_python(
+            "an iterator is advanced inside a loop or a branch on data",
+            hint="index a list or an array instead",
+        )
+
+
+def require_own(container: Any) -> None:
+    """A container that has no stand-in keeps no journal, and so may not change in a region."""
+    if context.current().journal.logs:
+        needs.needs_python(
+            f"a {type(container).__name__} that was not made by traced source code is changed"
+            " inside a loop or a branch on data",
+            hint=f"copy it first, with {type(container).__name__}(...)",
+        )

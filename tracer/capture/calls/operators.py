@@ -1,0 +1,62 @@
+"""Python's operators on placeholders."""
+
+from __future__ import annotations
+
+from typing import Any
+
+import numpy as np
+
+from ir import functions as fn
+from ir.ops import constant_of
+from tracer.capture import context, needs
+from tracer.capture.calls import dispatch, numpy_calls
+from tracer.capture.objects import foreign, proxies
+from tracer.capture.values import numbers, placeholders
+from tracer.capture.values.base import ARITHMETIC, COMPARISONS, PYTHON_NUMBERS, UNARY
+
+_FORMS = {
+    **{f"__{name}__": (ufunc, "") for name, ufunc in (ARITHMETIC | COMPARISONS | UNARY).items()},
+    **{f"__{side}{name}__": (ufunc, side) for name, ufunc in ARITHMETIC.items() for side in "ri"},
+}
+"""For each special method: its ufunc, and whether it is reflected or in place."""
+
+
+def apply(self: Any, method: str, *others: Any) -> Any:
+    ufunc, side = _FORMS[method]
+    for other in others:
+        if type(other) in (proxies.Proxy, foreign.Foreign):
+            return NotImplemented
+        is_sequence = isinstance(other, list | tuple | str)
+        if not placeholders.is_array(self) and (other is None or isinstance(other, str)):
+            return NotImplemented
+        if is_sequence and (isinstance(self, PYTHON_NUMBERS) or ufunc == "multiply"):
+            if type(self) is placeholders.TracedNumber or isinstance(self, np.integer):
+                return NotImplemented
+    operands = (*others, self) if side == "r" else (self, *others)
+    in_place = side == "i" and placeholders.is_array(self)
+    return dispatch.guarded(_operate, ufunc, in_place, *operands)
+
+
+def is_number(thing: Any) -> bool:
+    return type(thing) in PYTHON_NUMBERS or type(thing) is placeholders.TracedNumber
+
+
+def _operate(ufunc: str, in_place: bool, *operands: Any) -> Any:
+    if any(operand is None for operand in operands):
+        if ufunc in ("equal", "not_equal"):
+            context.refuse("an array is compared with None element by element", "use `is None`")
+        raise TypeError(f"unsupported operand type for {ufunc}: 'NoneType'")
+    if all(map(is_number, operands)):
+        syms = [fn.lift(numpy_calls.symbolic(operand)) for operand in operands]
+        if ufunc == "divmod":
+            return tuple(_operate(name, False, *operands) for name in ("floor_divide", "remainder"))
+        return placeholders.number(numbers.operate(ufunc, *syms))
+    options = {"out": operands[0]} if in_place else {}
+    if ufunc != "power":
+        return numpy_calls.call(getattr(np, ufunc), *operands, **options)
+    base, exponent = operands
+    if type(exponent) is placeholders.TracedNumber and constant_of(exponent.value) is None:
+        # NumPy has exact short cuts for some exponents, and so have we.
+        needs.prefer_known([exponent.value])
+    result = fn.power_operator(*numpy_calls.symbolic((base, exponent)))
+    return numpy_calls.delivered(result, operands, **options)

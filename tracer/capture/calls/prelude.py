@@ -1,0 +1,123 @@
+"""Python's and NumPy's functions that take or give Python objects, in plain Python.
+
+They are traced as the user's code is, so that their loops and branches become regions.
+"""
+
+from typing import Any
+
+import numpy as np
+
+
+def total(items: Any, /, start: Any = 0) -> Any:
+    for item in items:
+        start = start + item
+    return start
+
+
+def product(items: Any, /, start: Any = 1) -> Any:
+    for item in items:
+        start = start * item
+    return start
+
+
+def any_true(items: Any) -> Any:
+    for item in items:  # noqa: SIM110
+        if item:
+            return True
+    return False
+
+
+def all_true(items: Any) -> Any:
+    for item in items:  # noqa: SIM110
+        if not item:
+            return False
+    return True
+
+
+def contains(items: Any, wanted: Any) -> Any:
+    for item in items:  # noqa: SIM110
+        if item is wanted or item == wanted:
+            return True
+    return False
+
+
+def extreme(is_better: Any, items: Any, key: Any = None, **default: Any) -> Any:
+    best = best_key = None
+    for item in items:
+        item_key = item if key is None else key(item)
+        if best_key is None or is_better(item_key, best_key):
+            best, best_key = item, item_key
+    if best_key is None:
+        if default:
+            return default["default"]
+        raise ValueError("min() or max() of an empty sequence")
+    return best
+
+
+def extend(target: Any, items: Any) -> Any:
+    for item in items:
+        target.append(item)
+    return target
+
+
+def nested_lists(array: Any) -> Any:
+    return [row.tolist() for row in list(array)[:]]
+
+
+def sort_order(keys: Any, reverse: bool) -> Any:
+    """Python's order of numbers or tuples of numbers: stable, also in reverse."""
+    keys = np.array(keys)
+    keys = keys[::-1] if reverse else keys
+    order = np.arange(len(keys))
+    for column in list(keys.reshape(len(keys), -1).T)[::-1]:
+        order = order[np.argsort(column[order], kind="stable")]
+    return (len(keys) - 1 - order)[::-1] if reverse else order
+
+
+def in_order(items: Any, keys: Any, reverse: bool) -> Any:
+    return [items[position] for position in sort_order(keys, reverse)]
+
+
+def apply_along_axis(function: Any, axis: int, array: Any, *args: Any, **kwargs: Any) -> Any:
+    array = np.asarray(array)
+    axis %= array.ndim
+    lanes = np.moveaxis(array, axis, -1)
+    rows = lanes.reshape(-1, lanes.shape[-1])
+    results = np.array([function(row, *args, **kwargs) for row in rows])
+    inner = range(results.ndim - 1)
+    results = results.reshape(lanes.shape[:-1] + results.shape[1:])
+    return np.moveaxis(results, [array.ndim - 1 + i for i in inner], [axis + i for i in inner])
+
+
+def vectorized(function: Any, dtype: Any, *args: Any) -> Any:
+    arrays = np.broadcast_arrays(*args)
+    # NumPy hands the function Python numbers, and takes the dtype from the first result.
+    columns = [array.ravel().tolist() for array in arrays]
+    if dtype is None:
+        dtype = np.asarray(function(*[array.ravel()[0] for array in arrays])).dtype
+    results = np.empty(arrays[0].size, dtype)
+    for position, items in enumerate(zip(*columns)):
+        results[position] = function(*items)
+    return results.reshape(arrays[0].shape)
+
+
+def fromfunction(function: Any, shape: Any, *, dtype: Any = float, **kwargs: Any) -> Any:
+    return function(*np.indices(shape, dtype), **kwargs)
+
+
+def fromiter(items: Any, dtype: Any, count: Any = -1) -> Any:
+    array = np.array(list(items), dtype)
+    return array if count < 0 else array[:count]
+
+
+def piecewise(x: Any, conditions: Any, functions: Any, *args: Any, **kwargs: Any) -> Any:
+    x = np.asarray(x)
+    conditions = list(conditions) if np.ndim(conditions) > x.ndim else [conditions]
+    if len(functions) == len(conditions) + 1:
+        conditions.append(~np.any(conditions, axis=0))
+    result = np.zeros_like(x)
+    for condition, function in zip(conditions, functions, strict=True):
+        result[condition] = (
+            function(x[condition], *args, **kwargs) if callable(function) else function
+        )
+    return result

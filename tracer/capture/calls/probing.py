@@ -1,0 +1,201 @@
+"""Finding what a library function gives, by calling it on made-up arguments."""
+
+from __future__ import annotations
+
+import contextlib
+import copy
+import itertools
+import random
+import warnings
+from collections.abc import Iterator
+from typing import Any
+
+import attrs
+import numpy as np
+
+from ir.dims import UNKNOWN, Dim, sizes_in, static_shape, substitute
+from ir.errors import TraceError
+from ir.known import known
+from ir.types import DTYPE_NAMES, SIZE, Array, TensorType
+from tracer.capture import actuals, context
+from tracer.capture.objects import foreign
+from tracer.capture.values import placeholders
+from tracer.capture.values.base import PYTHON_NUMBERS, leaves, map_leaves
+
+GENERATORS = (np.random.Generator, np.random.RandomState, random.Random)
+_SAMPLE_SIZES = (37, 64)
+"""Two lengths for every symbolic size: long enough for a filter, and with no simple relation."""
+_SIZED_BY_DATA = ("unique", "1d", "nonzero", "peaks", "argrel", "where", "roots", "trim", "label")
+"""Parts of the names of functions whose lengths may agree by chance in two probes."""
+
+
+@attrs.frozen(eq=False)
+class Slot:
+    """A part of a result that each call gives anew: numbers of some type, or else an object."""
+
+    kind: str
+    type: TensorType | None
+    example: Any = None
+
+
+@attrs.frozen
+class Outcome:
+    result: Any
+    is_view: bool
+    drew: bool = False
+
+
+@contextlib.contextmanager
+def _quietly() -> Iterator[None]:
+    with context.running(None), warnings.catch_warnings(), np.errstate(all="ignore"):
+        warnings.simplefilter("ignore")
+        yield
+
+
+def _try(function: Any, label: str, arguments: Any) -> Outcome:
+    """Call `function`, and leave the global generator as it was."""
+    args, kwargs = arguments
+    arrays = [leaf for leaf in leaves(arguments) if type(leaf) is np.ndarray]
+    before, state = [array.tobytes() for array in arrays], _random_state()
+    try:
+        with _quietly():
+            result = function(*args, **kwargs)
+    finally:
+        if drew := repr(state) != repr(_random_state()):
+            np.random.set_state(state)
+    if before != [array.tobytes() for array in arrays] and not any(
+        "overwrite" in k for k in kwargs
+    ):
+        context.refuse(
+            f"{label} writes to an argument, which a call back into Python cannot do",
+            hint="use the form that returns a new array",
+        )
+    made = [leaf for leaf in leaves(result) if type(leaf) is np.ndarray]
+    return Outcome(
+        result, any(itertools.starmap(np.may_share_memory, itertools.product(made, arrays))), drew
+    )
+
+
+def _random_state() -> Any:
+    state: Any = np.random.get_state(legacy=False)
+    return map_leaves(lambda x: x.tolist() if type(x) is np.ndarray else x, state)
+
+
+def evaluate(function: Any, label: str, args: Any, kwargs: Any) -> Outcome | None:
+    """The result for known arguments, unless it is random."""
+    outcome = _try(function, label, actuals.actual((args, kwargs), f"an argument of {label}"))
+    return None if outcome.drew else outcome
+
+
+@attrs.define
+class _Examples:
+    """Makes arguments that most functions accept: ordered, positive, and well conditioned."""
+
+    size: int
+    style: int
+    dims: dict[Dim, int] = attrs.Factory(dict)
+    count: int = 0
+
+    def dim(self, dim: Dim) -> int:
+        value = substitute(dim, lambda _: self.size)
+        assert isinstance(value, int)
+        return self.dims.setdefault(dim, value) if sizes_in(dim) else value
+
+    def of(self, thing: Any) -> Any:
+        if type(thing) is foreign.Foreign:
+            return copy.deepcopy(thing._example)
+        if not isinstance(thing, placeholders.Traced):
+            return actuals.actual(thing, "an argument of a call out")
+        value, self.count = thing.sym.value, self.count + 1
+        if (array := known(value)) is not None:
+            array = np.array(array)
+        elif value.type == SIZE:
+            step = (self.count, 0, 1 - self.size)[self.style]
+            array = np.array(self.dims.setdefault(value.dim, self.size + step))
+        else:
+            array = self._array(static_shape(map(self.dim, value.shape)), value.dtype)
+        return (
+            array
+            if placeholders.is_array(thing)
+            else array[()].item()
+            if thing.sym.weak
+            else array[()]
+        )
+
+    def _array(self, shape: tuple[int, ...], dtype: Any) -> Array:
+        noise = np.random.default_rng([self.size, self.count]).uniform(0.5, 1, shape)
+        if dtype.kind not in "fc":
+            return np.asarray((noise * 4 - 2, np.ones(shape), np.zeros(shape))[self.style], dtype)
+        if len(shape) > 1 and shape[-1] == shape[-2]:
+            noise = noise + noise.swapaxes(-1, -2) + 2 * shape[-1] * np.eye(shape[-1])
+        elif not shape:
+            noise = np.array(self.count / (self.count + 2) if self.style < 2 else self.count + 1)
+        elif len(shape) == 1 and self.style < 2:
+            noise = np.sort(noise) / noise.sum() if self.style == 0 else noise.cumsum()
+        return np.asarray(noise, dtype)
+
+
+def probe(function: Any, label: str, args: Any, kwargs: Any) -> Outcome:
+    """The result with a slot for each part, from two calls on different examples."""
+    failure = None
+    for style in range(3):
+        examples = [_Examples(size, style) for size in _SAMPLE_SIZES]
+        try:
+            first, second = (
+                _try(function, label, actuals.opened((args, kwargs), e.of)) for e in examples
+            )
+        except TraceError:
+            raise
+        except Exception as error:
+            failure = failure or error
+        else:
+            others = leaves(second.result)
+            template = map_leaves(
+                lambda x: _slot(x, next(others, x), examples, label), first.result
+            )  # noqa: B023
+            return Outcome(template, first.is_view)
+    context.refuse(
+        f"cannot tell what {label} gives: on made-up arguments it raises {failure!r}",
+        hint="check its arguments, or call it outside the compiled function",
+    )
+
+
+def _slot(first: Any, second: Any, examples: list[_Examples], label: str) -> Any:
+    if first is None and second is None:
+        return None
+    kind = (
+        "array"
+        if type(first) is np.ndarray
+        else "number"
+        if type(first) in PYTHON_NUMBERS
+        else "scalar"
+    )
+    if kind == "scalar" and not isinstance(first, np.number | np.bool_):
+        return Slot("object", None, first)
+    a, b = np.asarray(first), np.asarray(second)
+    if a.dtype not in DTYPE_NAMES or (a.dtype, a.ndim) != (b.dtype, b.ndim):
+        context.refuse(
+            f"{label} gives {a.dtype} values whose type cannot be compiled or depends on data"
+        )
+    by_data = any(part in label.rpartition(".")[2] for part in _SIZED_BY_DATA)
+
+    def length(m: int, n: int) -> Dim:
+        dims = [
+            d for d, value in examples[0].dims.items() if (value, examples[1].dims.get(d)) == (m, n)
+        ]
+        return UNKNOWN if by_data else m if m == n else dims[0] if len(dims) == 1 else UNKNOWN
+
+    return Slot(kind, TensorType(a.dtype, tuple(map(length, a.shape, b.shape))))
+
+
+def fill(template: Any, result: Any, label: str) -> dict[Slot, Any]:
+    """The part of `result` for each slot."""
+    if isinstance(template, Slot):
+        return {template: result}
+    slots, parts = list(leaves(template)), list(leaves(result))
+    if len(slots) != len(parts):
+        raise TraceError(
+            f"{label} gave {len(parts)} values, but was compiled to give {len(slots)}",
+            hint="call it outside the compiled function",
+        )
+    return {slot: part for slot, part in zip(slots, parts) if isinstance(slot, Slot)}

@@ -1,0 +1,280 @@
+"""Built-in functions, and those of NumPy that ask about objects, where stand-ins need their own."""
+
+from __future__ import annotations
+
+import copy
+import dataclasses
+import functools
+import itertools
+import math
+import operator
+import sys
+from collections.abc import Callable
+from types import SimpleNamespace
+from typing import Any
+
+import numpy as np
+
+from ir import functions as fn
+from ir.types import BOOL
+from tracer.capture import actuals, context, needs
+from tracer.capture.calls import dispatch, maths, numpy_calls, numpy_queries, prelude
+from tracer.capture.flow import choices, joining, rows, steps
+from tracer.capture.journal import UNSET
+from tracer.capture.objects import containers, hooked, mappings, origins, proxies
+from tracer.capture.values import numbers, placeholders, text
+from tracer.capture.values.base import Opens, Placeholder, StandIn, is_plain, leaves, map_leaves
+from tracer.capture.values.placeholders import number
+
+
+def truth(thing: Any) -> Any:
+    """`bool(thing)`: a real one, or a traced one."""
+    kind = type(thing)
+    if kind is bool or not issubclass(kind, StandIn):
+        return bool(thing)
+    if kind is choices.Choice:
+        return choices.split(thing, truth)
+    if isinstance(thing, Placeholder):
+        context.locate()
+        x = fn.array(thing.sym)
+        message = "The truth value of an array with other than one element is ambiguous."
+        fn.require(fn.size(x.size) == 1, "ValueError", f"{message} Use a.any() or a.all()")
+        return number(fn.reshaped(x, ()).astype(BOOL))
+    if kind is proxies.Proxy:
+        return truth(kind.__bool__(thing))
+    return truth(length(thing)) if isinstance(thing, Opens) else bool(thing)
+
+
+def negate(thing: Any) -> Any:
+    flag = truth(thing)
+    return not flag if type(flag) is bool else number(~flag.sym)
+
+
+def length(thing: Any) -> Any:
+    if type(thing) is choices.Choice:
+        return choices.split(thing, length)
+    # Python's `len` would insist on a real integer.
+    own = isinstance(thing, StandIn) and hasattr(type(thing), "__len__")
+    return type(thing).__len__(thing) if own else len(thing)
+
+
+def contains(items: Any, wanted: Any) -> Any:
+    if type(wanted) is choices.Choice:
+        return choices.split(wanted, functools.partial(contains, items))
+    if isinstance(items, StandIn) and hasattr(type(items), "__contains__"):
+        return truth(type(items).__contains__(items, wanted))
+    if isinstance(items, str | dict) or not actuals.holds_traced((items, wanted)):
+        return wanted in items
+    return dispatch.call(prelude.contains, (items, wanted), {})
+
+
+def item_of(sequence: Any, index: Any) -> Any:
+    """An item of a real list or tuple. Items of one form can be picked at run time."""
+    if isinstance(index, Placeholder) and sequence and needs.known(index.sym.value) is None:
+        context.locate()
+        item = rows.item_form(joining.Meeting.here(), rows.item_forms(sequence))
+        # Stacking arrays copies them, which unrolling a loop avoids.
+        if item and (rows.is_small(item) or needs.causes_of([index.sym.value]).data):
+            return rows.as_rows(sequence, item)[index]
+    return sequence[index]
+
+
+def listed(items: Any = ()) -> Any:
+    if type(items) is containers.Container and items.__class__ is list:
+        return items.copy()
+    if placeholders.is_array(items) and len(items.view.shape) == 1:
+        return containers.Container(list, rows.Rows.of_array(items.sym, "scalar"))
+    if steps.has_steps(items) and not isinstance(steps.steps_of(items, use_up=False).count, int):
+        return dispatch.call(prelude.extend, (dispatch.own([]), items), {})
+    dispatch.require_fresh(items)
+    return dispatch.own(list(items))
+
+
+def sorted_(items: Any, *, key: Any = None, reverse: Any = False) -> Any:
+    keys = items = listed(items)
+    if key is not None:
+        keys = dispatch.own([dispatch.call(key, (item,), {}) for item in items])
+    if any(isinstance(leaf, Placeholder) for leaf in leaves(actuals.opened(keys))):
+        return dispatch.call(prelude.in_order, (items, keys, bool(reverse)), {})
+    order = sorted(range(len(items)), key=list(keys).__getitem__, reverse=reverse)
+    return dispatch.own([items[position] for position in order])
+
+
+def _extreme(is_better: Any, *args: Any, **options: Any) -> Any:
+    return dispatch.call(prelude.extreme, (is_better, args[0] if len(args) == 1 else args), options)
+
+
+def _numeric(real: Callable[..., Any], traced: Callable[..., Any]) -> Callable[..., Any]:
+    """A function that gives a Python number: `traced` is its meaning on `Sym`s."""
+
+    def either(*args: Any, **kwargs: Any) -> Any:
+        if not any(isinstance(x, Placeholder) for x in leaves(actuals.opened((args, kwargs)))):
+            return real(*args, **kwargs)
+        return number(traced(*numpy_calls.symbolic(args), **numpy_calls.symbolic(kwargs)))
+
+    return functools.partial(dispatch.guarded, either)
+
+
+def _complex(real: Any, imag: Any = None) -> Any:
+    if imag is None:
+        return fn.array(maths.as_scalar(real)).astype(complex)
+    return fn.apply("complex", maths.as_float(real), maths.as_float(imag))
+
+
+def round_(thing: Any, ndigits: Any = None) -> Any:
+    if not isinstance(thing, Placeholder):
+        return choices.split(
+            thing, lambda x: round_(x, ndigits) if x is not thing else round(x, ndigits)
+        )
+    context.locate()
+    if ndigits is None:
+        x = thing.sym
+        return number(numbers.to_integer(fn.apply("rint", x) if x.dtype.kind == "f" else x))
+    if type(thing) is placeholders.TracedNumber:
+        # Python rounds the decimal digits exactly, which NumPy does not.
+        return dispatch.guarded(numpy_calls.call, round, thing, ndigits)
+    return dispatch.call(np.round, (thing, ndigits), {})
+
+
+def _range(*bounds: Any) -> Any:
+    traced = any(isinstance(bound, Placeholder) for bound in bounds)
+    return steps.Range(*bounds) if traced else range(*bounds)
+
+
+def _stepwise(
+    real: Callable[..., Any], stepped: Callable[..., steps.Steps], iterables: slice
+) -> Any:
+    def either(*args: Any, **kwargs: Any) -> Any:
+        if args and all(map(steps.has_steps, args[iterables])):
+            return steps.Stepper(stepped(*args, **kwargs))
+        for argument in args:
+            dispatch.require_fresh(argument)
+        return dispatch.own(real(*args, **kwargs))
+
+    return either
+
+
+def _count(start: Any = 0, step: Any = 1) -> Any:
+    return steps.Stepper(steps.Steps(lambda i: start + step * number(i), steps.ENDLESS))
+
+
+def _type(*args: Any) -> Any:
+    return type(*args) if args[1:] else choices.split(args[0], lambda thing: thing.__class__)
+
+
+def _isinstance(thing: Any, kinds: Any) -> Any:
+    return choices.split(thing, lambda option: isinstance(option, kinds))
+
+
+def _callable(thing: Any) -> bool:
+    return any("__call__" in vars(cls) for cls in thing.__class__.__mro__)
+
+
+def _copied(thing: Any, deep: bool = False) -> Any:
+    inner = functools.partial(_copied, deep=True) if deep else lambda item: item
+    if type(thing) is proxies.Proxy and not proxies.is_definition(thing):
+        if any(hasattr(thing.__class__, name) for name in ("__copy__", "__deepcopy__")):
+            return thing.__deepcopy__(dispatch.own({})) if deep else thing.__copy__()
+        return proxies.instance(thing.__class__, map_leaves(inner, proxies.attributes_of(thing)))
+    if type(thing) is mappings.TracedDict:
+        return dispatch.own(map_leaves(inner, thing.opened())) if deep else thing.copy()
+    if type(thing) is containers.Container:
+        return dispatch.own(thing.__class__(map(inner, thing))) if deep else thing.copy()
+    if isinstance(thing, tuple):
+        return map_leaves(inner, thing)
+    if is_plain(thing) or isinstance(thing, placeholders.TracedValue | proxies.Proxy):
+        return thing
+    return (
+        dispatch.guarded(numpy_calls.call, np.copy, thing)
+        if placeholders.is_array(thing)
+        else context.refuse(f"cannot copy a {thing.__class__.__name__} while tracing")
+    )
+
+
+def _replace(thing: Any, /, **changes: Any) -> Any:
+    kept = {f.name: getattr(thing, f.name) for f in dataclasses.fields(thing.__class__) if f.init}
+    return dispatch.call(thing.__class__, (), kept | changes)
+
+
+def _prelude(function: Callable[..., Any]) -> Callable[..., Any]:
+    return lambda *args, **kwargs: dispatch.call(function, args, kwargs)
+
+
+def _formatting(function: Callable[..., str]) -> Callable[..., Any]:
+    return lambda *args, **kwargs: text.text(function, *args, **kwargs)
+
+
+@functools.cache
+def _table() -> dict[Any, Callable[..., Any]]:
+    return {
+        bool: lambda thing=False: truth(thing),
+        int: _numeric(int, lambda x: numbers.to_integer(maths.as_scalar(x))),
+        float: _numeric(float, maths.as_float),
+        complex: _numeric(complex, _complex),
+        operator.index: _numeric(operator.index, lambda x: fn.size(fn.as_dim(x))),
+        **{real: _numeric(real, traced) for real, traced in maths.FUNCTIONS.items()},
+        round: round_,
+        len: length,
+        list: listed,
+        sorted: sorted_,
+        min: functools.partial(_extreme, operator.lt),
+        max: functools.partial(_extreme, operator.gt),
+        sum: _prelude(prelude.total),
+        math.prod: _prelude(prelude.product),
+        any: _prelude(prelude.any_true),
+        all: _prelude(prelude.all_true),
+        range: functools.partial(dispatch.guarded, _range),
+        enumerate: _stepwise(enumerate, steps.enumerated, slice(1)),
+        zip: _stepwise(zip, steps.zipped, slice(None)),
+        reversed: _stepwise(reversed, steps.backwards, slice(1)),
+        itertools.product: _stepwise(itertools.product, steps.combined, slice(None)),
+        itertools.count: _count,
+        type: _type,
+        isinstance: _isinstance,
+        callable: _callable,
+        super: lambda *args: super(*map(proxies.real_class, args)),
+        getattr: lambda thing, name, *default: getattr(thing, str(name), *default),
+        hasattr: _hasattr,
+        operator.not_: negate,
+        operator.truth: truth,
+        operator.contains: contains,
+        copy.copy: _copied,
+        copy.deepcopy: functools.partial(_copied, deep=True),
+        dataclasses.replace: _replace,
+        SimpleNamespace: lambda **attributes: proxies.instance(SimpleNamespace, attributes),
+        **{function: _formatting(function) for function in (str, repr, format)},
+        **{getattr(np, name): _prelude(getattr(prelude, name)) for name in _NUMPY_IN_PYTHON},
+        **numpy_queries.table(),
+    }
+
+
+_NUMPY_IN_PYTHON = ("apply_along_axis", "fromfunction", "fromiter", "piecewise")
+
+
+def _hasattr(thing: Any, name: str) -> Any:
+    return choices.split(getattr(thing, name, UNSET), lambda x: x is not UNSET, unset=True)
+
+
+def special(function: Any) -> Callable[..., Any] | None:
+    """What stands in for `function`, if something does."""
+    if type(function) is np.vectorize:
+        return numpy_queries.vectorize(
+            function.pyfunc, function.otypes, signature=function.signature
+        )
+    if isinstance(function, type) and issubclass(function, np.number | np.bool_):
+        return functools.partial(dispatch.guarded, numpy_queries.convert, function)
+    if "tqdm" in sys.modules and origins.library_of(function) == "tqdm":
+        ranged = lambda *bounds, **_: steps.Progress(dispatch.call(range, bounds, {}))  # noqa: E731
+        return (
+            ranged
+            if function.__name__.endswith("range")
+            else steps.Progress
+            if isinstance(function, type)
+            else None
+        )
+    found = (
+        _table().get(function)
+        if function.__hash__ is not None or isinstance(function, type)
+        else None
+    )
+    return found and (lambda *args, **kwargs: found(*map(hooked.unhooked, args), **kwargs))

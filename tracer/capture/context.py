@@ -1,0 +1,73 @@
+"""The trace that is running on this thread."""
+
+from __future__ import annotations
+
+import contextlib
+import sys
+from collections.abc import Iterator
+from contextvars import ContextVar
+from types import FrameType
+from typing import TYPE_CHECKING, Any, NoReturn
+
+from ir.errors import Location, TraceError
+
+if TYPE_CHECKING:
+    from tracer.capture.trace import Trace
+
+USER_CODE = "<user code>"
+"""A key in the globals of each traced function that is the user's."""
+
+_current: ContextVar[Trace | None] = ContextVar("trace", default=None)
+
+
+def is_tracing() -> bool:
+    return _current.get() is not None
+
+
+def current() -> Trace:
+    if (trace := _current.get()) is None:
+        raise TraceError(
+            "a traced value is used outside its trace",
+            hint="return it from the traced function, and keep it away from other threads",
+        )
+    return trace
+
+
+@contextlib.contextmanager
+def running(trace: Trace | None) -> Iterator[None]:
+    token = _current.set(trace)
+    try:
+        yield
+    finally:
+        _current.reset(token)
+
+
+def locate() -> Trace:
+    """The trace, once it knows which line of the user's is running."""
+    trace = current()
+    frame: FrameType | None = sys._getframe(1)
+    while frame and USER_CODE not in frame.f_globals:
+        frame = frame.f_back
+    if frame:
+        trace.builder.location = Location(frame.f_code.co_filename, frame.f_lineno)
+    return trace
+
+
+def error_here(message: str, hint: str | None = None) -> TraceError:
+    return TraceError(message, locate().builder.location, hint)
+
+
+def fail(error: TraceError) -> NoReturn:
+    """Raise `error`, and keep it, so that no handler in the user's code can hide it."""
+    trace = locate()
+    error.at = error.at or trace.builder.location
+    trace.error = trace.error or error
+    raise error
+
+
+def refuse(message: str, hint: str | None = None) -> NoReturn:
+    fail(error_here(message, hint))
+
+
+def guard(test: str, source: Any, *operands: Any) -> None:
+    current().guard(test, source, *operands)

@@ -1,0 +1,1 @@
+"""Python's branches, loops and jumps, as regions."""

@@ -1,0 +1,132 @@
+"""The stand-in for one of several objects of different types, chosen at run time."""
+
+from __future__ import annotations
+
+import functools
+import operator
+from collections.abc import Callable
+from typing import Any, NoReturn
+
+from ir.graph import Value
+from tracer.capture import context, needs
+from tracer.capture.calls import dispatch
+from tracer.capture.flow import branches
+from tracer.capture.journal import UNSET
+from tracer.capture.values import placeholders
+from tracer.capture.values.base import ITEM_METHODS, OPERATOR_METHODS, StandIn, forwards
+from tracer.capture.values.buffers import Doubt
+
+
+def _operate(self: Choice, name: str, *args: Any) -> Any:
+    bare = name.strip("_")
+    if bare == "divmod" or bare == "rdivmod":
+        function: Any = divmod
+    elif not (function := getattr(operator, name, None)):
+        function = getattr(operator, f"__{bare[1:]}__")
+    reflected = bare.startswith("r") and bare != "rshift"
+    return split(self, lambda x: function(*args, x) if reflected else function(x, *args))
+
+
+def _convert(self: Choice, name: str, *args: Any) -> Any:
+    """Python wants one plain answer, so the choice itself must be known."""
+    tag = needs.needed(self._tag, f"the type of what is chosen at {self._doubt.at}")
+    return getattr(_bound(self._options[int(tag)]), name)(*args)
+
+
+@forwards(_operate, *OPERATOR_METHODS, "__getitem__", "__setitem__", "__contains__")
+@forwards(_convert, "__bool__", "__index__", "__int__", "__float__", "__hash__", "__format__")
+class Choice(StandIn):
+    """Each use of it is a branch, with an arm for each option."""
+
+    __slots__ = ("_doubt", "_options", "_tag")
+
+    def __init__(self, tag: Value, options: tuple[Any, ...], doubt: Doubt) -> None:
+        for name, value in zip(self.__slots__, (doubt, options, tag)):
+            object.__setattr__(self, name, value)
+
+    _tag: Value
+    _options: tuple[Any, ...]
+    _doubt: Doubt
+
+    def __getattr__(self, name: str) -> Any:
+        if name.startswith("__"):
+            raise AttributeError(name)
+        if any(callable(getattr(option.__class__, name, None)) for option in self._options):
+            return functools.partial(_call_method, self, name)
+        return split(self, lambda option: getattr(option, name))
+
+    def __setattr__(self, name: str, value: Any) -> None:
+        split(self, lambda option: setattr(option, name, value))
+
+    def __call__(self, /, *args: Any, **kwargs: Any) -> Any:
+        return split(self, lambda option: dispatch.call(option, args, kwargs))
+
+    def __len__(self) -> Any:
+        return dispatch.call(len, (self,), {})
+
+    def __iter__(self) -> Any:
+        items = split(self, tuple)
+        return iter(items) if type(items) is tuple else _convert(self, "__iter__")
+
+    def __array_ufunc__(self, *args: Any, **kwargs: Any) -> Any:
+        return placeholders.Traced.__array_ufunc__(self, *args, **kwargs)  # type: ignore[arg-type]
+
+
+def _call_method(choice: Choice, name: str, /, *args: Any, **kwargs: Any) -> Any:
+    return split(choice, lambda option: dispatch.call(getattr(option, name), args, kwargs))
+
+
+def _bound(option: Any) -> Any:
+    if option is UNSET:
+        raise UnboundLocalError("a variable is read that was not set on this path")
+    return option
+
+
+def split(thing: Any, use: Callable[[Any], Any], unset: bool = False) -> Any:
+    """`use` of whichever option is chosen. Only with `unset` does it see `UNSET`."""
+    if type(thing) is not Choice:
+        return use(thing)
+    tag = placeholders.TracedNumber(thing._tag)
+
+    def chosen(index: int) -> Any:
+        def this() -> Any:
+            return use(thing._options[index] if unset else _bound(thing._options[index]))
+
+        if index + 1 == len(thing._options):
+            return this()
+        return branches.choose(tag == index, this, lambda: chosen(index + 1))
+
+    return chosen(0)
+
+
+def settled(thing: Any) -> Any:
+    """`thing`, after a check that it is set."""
+    return split(thing, lambda option: option) if may_be_unset(thing) else thing
+
+
+def may_be_unset(thing: Any) -> bool:
+    return type(thing) is Choice and any(option is UNSET for option in thing._options)
+
+
+def use_lost(self: Lost, *_: Any, **__: Any) -> NoReturn:
+    needs.needs_python(
+        f"this object was made under a branch or loop on data ({self._doubt.at}), and only arrays,"
+        " numbers and containers of them can leave one",
+        hint="make it before or after",
+        sites=[self._doubt.loop] if self._doubt.loop else [],
+    )
+
+
+@forwards(use_lost, *OPERATOR_METHODS, *ITEM_METHODS, "__call__", "__bool__", "__getattr__")
+@forwards(use_lost, "__next__", "__str__", "__format__")
+class Lost(StandIn):
+    """An object that could not leave its region. It does no harm until it is used."""
+
+    __slots__ = ("_doubt",)
+
+    def __init__(self, doubt: Doubt) -> None:
+        self._doubt = doubt
+
+
+def lost(doubt: Doubt) -> Lost:
+    return context.current().lost.setdefault(doubt, Lost(doubt))

@@ -1,0 +1,116 @@
+"""The form of an object as it is now, with its values."""
+
+from __future__ import annotations
+
+import collections
+import functools
+from collections.abc import Hashable, Sequence
+from typing import Any
+
+import numpy as np
+
+from ir import functions as fn
+from ir.bounds import INT_MAX, INT_MIN
+from ir.graph import Value
+from tracer.capture import context
+from tracer.capture.flow import choices, rows
+from tracer.capture.flow.forms import Form, Group, Leaf, Maker, OneOf
+from tracer.capture.objects import containers, entries, mappings, proxies
+from tracer.capture.values import layout, placeholders
+from tracer.capture.values.base import PYTHON_NUMBERS
+from tracer.capture.values.buffers import Doubt, Memory, Sharing
+
+
+def describe(thing: Any, within: tuple[int, ...] = ()) -> Form:
+    kind = type(thing)
+    if kind is placeholders.TracedArray:
+        return _of_array(thing)
+    if kind is Value:
+        return Leaf(thing=thing, kind="value", type=thing.type, value=thing)
+    if kind is int and not INT_MIN <= thing <= INT_MAX:
+        return Form(thing=thing)
+    if kind in PYTHON_NUMBERS or issubclass(kind, np.number | np.bool_ | placeholders.TracedValue):
+        x = thing.sym if isinstance(thing, placeholders.TracedValue) else fn.lift(thing)
+        name = "number" if x.weak else "scalar"
+        return Leaf(thing=thing, kind=name, type=x.value.type, value=x.value)
+    within += (id(thing),)
+    if kind is choices.Choice:
+        options = tuple(describe(option, within) for option in thing._options)
+        return OneOf(thing=thing, options=options, tag=thing._tag)
+    if id(thing) in within[:-1] or (parts := _parts(thing, len(within) > 1)) is None:
+        return Form(thing=thing)
+    name, items, make, real = parts
+    described = tuple(describe(item, within) for item in items)
+    return Group(
+        thing=thing, kind=name, items=described, make=make, real=real, **_memory(memory_of(thing))
+    )
+
+
+def _of_array(array: placeholders.TracedArray) -> Leaf:
+    view, memory = array.view, _memory(array.view.buffer, whole=not array.view.ops)
+    return Leaf(
+        thing=array,
+        kind="array",
+        type=view.type,
+        value=None if memory["doubt"] else view.read().value,
+        row_major=layout.is_like(view.shape, view.strides, layout.row_major(view.shape)),
+        writable=array.writable,
+        **memory,
+    )
+
+
+def _memory(memory: Memory | None, whole: bool = False) -> dict[str, Any]:
+    if memory is None:
+        return {}
+    sharing: dict[Memory, Sharing] = {memory: fn.lift(True).value, **memory.linked()}
+    if not whole:
+        sharing = dict.fromkeys(sharing, Doubt(context.current().builder.location))
+    doubt = memory.held if isinstance(memory.held, Doubt) else None
+    return {"memory": memory, "sharing": sharing, "doubt": doubt}
+
+
+def memory_of(thing: Any) -> Memory | None:
+    kind = type(thing)
+    if kind is placeholders.TracedArray:
+        return thing.view.buffer  # type: ignore[no-any-return]
+    if kind is containers.Container:
+        return thing._memory  # type: ignore[no-any-return]
+    return found.memory if (found := _entries(thing)) else None
+
+
+def _entries(thing: Any) -> entries.Entries | None:
+    if type(thing) is proxies.Proxy:
+        return proxies.state_of(thing).entries
+    return thing._entries if type(thing) is mappings.TracedDict else None
+
+
+def _parts(thing: Any, nested: bool) -> tuple[Hashable, Sequence[Any], Maker, Maker] | None:
+    """What kind of group `thing` is, its items, and how to make one of stand-ins or for real."""
+    kind, cls = type(thing), thing.__class__
+    if issubclass(kind, tuple | list | collections.deque):
+        limit = [thing.maxlen] if kind is collections.deque else []
+        new = functools.partial(tuple.__new__, kind) if issubclass(kind, tuple) else kind
+        return (kind, len(thing), *limit), thing, *[lambda items: new(items, *limit)] * 2
+    if kind is rows.Rows:
+        return (kind, thing.item.key()), (thing.count, *thing.columns), thing.remade, list
+    if kind is containers.Container and not thing._unread:
+        return (kind, cls), [thing._contents.held], lambda x: kind(cls, *x), lambda x: x[0]
+    if (found := _entries(thing)) is None or isinstance(found.memory.held, Doubt):
+        return None
+    if kind is proxies.Proxy and (proxies.is_definition(thing) or (found.source and nested)):
+        return None  # Reading all that a captured object leads to would guard it all.
+    named = found.items() if kind is mappings.TracedDict else proxies.attributes_of(thing)
+    keys = tuple(named)
+
+    def make(items: list[Any]) -> Any:
+        if kind is proxies.Proxy:
+            return proxies.instance(cls, dict(zip(keys, items)))
+        made = mappings.TracedDict(cls, entries.Entries(), thing._factory)
+        made.update(zip(keys, items))
+        return made
+
+    def real(items: list[Any]) -> Any:
+        pairs = dict(zip(keys, items))
+        return proxies.filled(cls.__new__(cls), pairs) if kind is proxies.Proxy else pairs
+
+    return (cls, keys), list(named.values()), make, real

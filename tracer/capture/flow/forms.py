@@ -1,0 +1,99 @@
+"""Forms: what Python objects have in common where paths meet, and which values say the rest.
+
+An object is described as a form, and the forms of the paths are joined. The joined form then packs
+each description into values of the same types, and unpacks a region's results into one object.
+"""
+
+from __future__ import annotations
+
+from collections.abc import Callable, Hashable, Mapping
+from typing import Any
+
+import attrs
+import numpy as np
+
+from ir.graph import Value
+from ir.types import TensorType
+from tracer.capture.journal import ABSENT
+from tracer.capture.values.base import Placeholder, is_plain
+from tracer.capture.values.buffers import Doubt, Memory, Sharing
+
+VARIES = object()
+Maker = Callable[[list[Any]], Any]
+
+
+@attrs.frozen(eq=False, kw_only=True)
+class Form:
+    """By itself, that of an object with no parts that values could stand for."""
+
+    thing: Any = VARIES
+    """The object, as long as it is the same one on every path."""
+    memory: Memory | None = None
+    """A described object's own."""
+    sharing: Mapping[Memory, Sharing | None] = attrs.Factory(dict)
+    """What it may share memory with. A joined form has `None` in place of each `bool[]`."""
+    doubt: Doubt | None = None
+    """Why it is unreadable."""
+
+    @property
+    def varies(self) -> bool:
+        return self.thing is VARIES
+
+    def key(self) -> Hashable:
+        """Equal for forms that pack and unpack alike."""
+        if not self.varies:
+            return identity(self.thing)
+        sharing = tuple((memory, how is None) for memory, how in self.sharing.items())
+        return type(self), sharing, self.doubt is None, self._parts()
+
+    def _parts(self) -> Hashable:
+        return None
+
+
+@attrs.frozen(eq=False, kw_only=True)
+class Leaf(Form):
+    kind: str
+    """`array`, `scalar`, `number`, or the bare `value` of a buffer."""
+    type: TensorType
+    """A length that differs between the paths is `UNKNOWN`."""
+    value: Value | None = None
+    row_major: bool = True
+    writable: bool = True
+
+    def _parts(self) -> Hashable:
+        return self.kind, self.type, self.row_major, self.writable
+
+
+@attrs.frozen(eq=False, kw_only=True)
+class Group(Form):
+    """A tuple, a container or an object, of which the paths have one each."""
+
+    kind: Hashable
+    items: tuple[Form, ...]
+    make: Maker
+    real: Maker
+    """Like `make`, from real items to a real object."""
+
+    def _parts(self) -> Hashable:
+        return self.kind, tuple(item.key() for item in self.items)
+
+
+@attrs.frozen(eq=False, kw_only=True)
+class OneOf(Form):
+    """Objects that have no form in common, such as `None` and an array."""
+
+    options: tuple[Form, ...]
+    tag: Value | None = None
+
+    def _parts(self) -> Hashable:
+        return tuple(option.key() for option in self.options)
+
+
+def identity(thing: Any) -> Hashable:
+    if isinstance(thing, Placeholder) and not isinstance(thing, np.ndarray):
+        return type(thing), thing.sym.value
+    return (type(thing), repr(thing)) if is_plain(thing) else id(thing)
+
+
+def is_absent(form: Form) -> bool:
+    return form.thing is ABSENT

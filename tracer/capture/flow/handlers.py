@@ -1,0 +1,171 @@
+"""Errors: a `raise` on data becomes a check, and inside `try` a check becomes a branch."""
+
+from __future__ import annotations
+
+import copy
+from collections.abc import Callable, Sequence
+from typing import Any
+
+import attrs
+
+from ir.errors import Error, Location
+from ir.graph import Value
+from ir.ops import ERRORS, Check, constant_of
+from ir.symbolic import Sym
+from tracer.capture import actuals, context, recipes
+from tracer.capture.calls import callouts
+from tracer.capture.flow import blocks, branches
+from tracer.capture.objects import hooked
+from tracer.capture.values import placeholders, text
+from tracer.capture.values.base import Placeholder, leaves
+
+_ARGUMENTS = "<traced arguments>"
+
+
+@attrs.define(eq=False)
+class Attempt:
+    """A `try` statement."""
+
+    kinds: Sequence[Callable[[], Any]]
+    exits: list[blocks.Exit]
+    caught: list[Any] = attrs.Factory(list)
+    """Whether each handler is to run."""
+    errors: list[Any] = attrs.Factory(list)
+
+
+def _handler(kind: type) -> blocks.Exit | None:
+    for attempt in reversed(context.current().attempts):
+        for kinds, exit in zip(attempt.kinds, attempt.exits):
+            if issubclass(kind, actuals.opened(kinds(), hooked.unhooked)):
+                return exit
+    return None
+
+
+def attempt(body: Callable[[], None], *kinds: Callable[[], Any]) -> Attempt:
+    trace, made = context.current(), Attempt(kinds, [blocks.Exit() for _ in kinds])
+
+    def protected() -> None:
+        try:
+            body()
+        except Exception as error:
+            if isinstance(error, Error) or (exit := _handler(type(error))) not in made.exits:
+                raise
+            assert exit
+            raise exit.jump(error) from None
+
+    trace.attempts.append(made)
+    try:
+        exits = protect(protected)
+    finally:
+        trace.attempts.pop()
+    for exit in made.exits:
+        exits, caught, error = exit.absorb(exits)
+        made.caught.append(caught)
+        made.errors.append(error)
+    blocks.resume(exits)
+    return made
+
+
+def protect(body: Callable[[], None]) -> blocks.Exits:
+    """Trace a block after which other code runs, whichever way it is left."""
+    trace = context.current()
+    trace.protected += 1
+    try:
+        return blocks.run(body)
+    finally:
+        trace.protected -= 1
+
+
+def divert(check: Check, operands: Sequence[Value]) -> bool:
+    """Make a check a jump to the user's handler, if there is one for its error."""
+    trace = context.current()
+    if not trace.attempts or (exit := _handler(ERRORS[check.error])) is None:
+        return False
+    logs = trace.journal.logs
+    if trace.builder.scopes[-1] is not (logs[-1].scope if logs else trace.builder.scopes[0]):
+        context.refuse(f"the {check.error} of this call cannot be caught", "test for it beforehand")
+    details = [constant_of(detail) for detail in operands[1:]]
+    error = check.exception(["?" if detail is None else detail for detail in details], None)
+
+    def jump() -> None:
+        raise exit.jump(error)
+
+    branches.branch(placeholders.number(Sym(operands[0])), lambda: None, jump)
+    return True
+
+
+def new_error(kind: type[BaseException], args: Any, kwargs: Any) -> BaseException:
+    """An exception whose arguments may be traced."""
+    args, kwargs = actuals.frozen((args, kwargs))
+    if not actuals.holds_traced((args, kwargs)):
+        return kind(*args, **kwargs)
+    error = kind.__new__(kind)
+    error.args = tuple(map(_template, args))
+    vars(error)[_ARGUMENTS] = (args, kwargs)
+    return error
+
+
+class _Blank:
+    def __format__(self, _: str) -> str:
+        return "{}"
+
+    def __repr__(self) -> str:
+        return "{}"
+
+
+def _template(argument: Any) -> Any:
+    """An argument with `{}` for each traced value, as far as that can be had."""
+    if type(argument) is text.Text:
+        try:
+            return argument.function(*actuals.opened(argument.args, _template))
+        except (TypeError, ValueError, KeyError):
+            return next((x for x in leaves(argument.args) if type(x) is str), "")
+    return _Blank() if isinstance(argument, Placeholder) else argument
+
+
+def raised(error: Exception) -> blocks.Exits:
+    """End this path with `error`."""
+    if exit := _handler(type(error)):
+        return exit.jump(error).exits
+    builder = context.current().builder
+    builder.location = _origin(error) or builder.location
+    kind, packed = type(error), recipes.Recipes(copies=True)
+    name = next(base.__name__ for base in kind.__mro__ if ERRORS.get(base.__name__) is base)
+    arguments = vars(error).get(_ARGUMENTS)
+    if arguments is None:
+        make = _copier(error)
+    else:
+        recipe = packed.of(arguments)
+
+        def make(*details: Any) -> BaseException:
+            args, kwargs = recipe(recipes.Run(details))
+            return kind(*args, **kwargs)
+
+    if any(value.rank for value in packed.values):
+        callouts.raise_at_run_time(make, packed.values)
+        packed.values.clear()
+    message = " ".join(map(str, error.args))
+    builder.emit_unhandled(Check(name, message, make), builder.constant(False), *packed.values)
+    return {}
+
+
+def _copier(error: Exception) -> Callable[..., BaseException]:
+    # The traceback would keep the whole trace alive.
+    kind, args, attributes = type(error), error.args, copy.copy(vars(error))
+
+    def make(*_: Any) -> BaseException:
+        fresh = kind.__new__(kind, *args)
+        fresh.args = args
+        vars(fresh).update(copy.deepcopy(attributes))
+        return fresh
+
+    return make
+
+
+def _origin(error: BaseException) -> Location | None:
+    location, traceback = None, error.__traceback__
+    while traceback:
+        if context.USER_CODE in traceback.tb_frame.f_globals:
+            location = Location(traceback.tb_frame.f_code.co_filename, traceback.tb_lineno)
+        traceback = traceback.tb_next
+    return location

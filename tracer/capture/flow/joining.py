@@ -1,0 +1,139 @@
+"""The least form that covers two others."""
+
+from __future__ import annotations
+
+from collections.abc import Sequence
+from typing import Any
+
+import attrs
+import numpy as np
+
+from ir.dims import UNKNOWN, Dim, sizes_in
+from ir.functions.elementwise import PYTHON_TYPES
+from ir.graph import Value
+from ir.types import SIZE, TensorType
+from tracer.capture import actuals, context
+from tracer.capture.flow import choices
+from tracer.capture.flow.forms import VARIES, Form, Group, Leaf, OneOf, identity, is_absent
+from tracer.capture.journal import Missing
+from tracer.capture.objects import foreign, proxies, shadows
+from tracer.capture.plan import Site
+from tracer.capture.values.base import StandIn, is_plain
+from tracer.capture.values.buffers import Doubt
+
+
+@attrs.frozen
+class Meeting:
+    """A place where paths meet. It knows what was there before they parted."""
+
+    start: int
+    first_serial: int
+    doubt: Doubt
+
+    @staticmethod
+    def here(loop: Site | None = None) -> Meeting:
+        trace = context.current()
+        return Meeting(
+            trace.journal.tick(), Value(SIZE).serial, Doubt(trace.builder.location, loop)
+        )
+
+    def is_outer(self, dim: Dim) -> bool:
+        # Symbolic sizes of arguments may be made late, but are in scope everywhere.
+        given = {size for size, _, _ in context.current().lengths.values()}
+        return all(size.serial < self.first_serial or size in given for size in sizes_in(dim))
+
+    def join(self, a: Form, b: Form) -> Form:
+        if not a.varies and not b.varies and identity(a.thing) == identity(b.thing):
+            return a
+        if is_absent(a) or is_absent(b):
+            return self.general(b if is_absent(a) else a)
+        if not isinstance(a, OneOf) and (joined := self._alike(a, b)):
+            return joined
+        options = [self.general(option) for option in options_of(a)]
+        for index, option in self.matches(options, options_of(b)):
+            options[index : index + 1] = [option]
+        return OneOf(options=tuple(options)) if len(options) > 1 else options[0]
+
+    def matches(self, options: Sequence[Form], others: Sequence[Form]) -> list[tuple[int, Form]]:
+        """For each of `others`, an option of its own and their join; past the end if none fits."""
+        free, extra, found = dict(enumerate(options)), len(options), []
+        for other in map(self.general, others):
+            fits = {i: form for i in free if (form := self._alike(free[i], other))}
+            if fits:
+                index = min(fits, key=lambda i: fits[i].key() != free[i].key())
+                found.append((index, fits[index]))
+                del free[index]
+            else:
+                found.append((extra, other))
+                extra += 1
+        return found
+
+    def general(self, form: Form) -> Form:
+        """`form`, for any object like the one that it describes."""
+        if isinstance(form, OneOf):
+            return OneOf(options=tuple(map(self.general, form.options)))
+        if isinstance(form, Group):
+            items = tuple(map(self.general, form.items))
+            return attrs.evolve(form, items=items, **self._shared(form, form))
+        if isinstance(form, Leaf):
+            return self._of_leaves(form, form) or form
+        return form if _outlives_region(form.thing) else Form(thing=choices.lost(self.doubt))
+
+    def _alike(self, a: Form, b: Form) -> Form | None:
+        if isinstance(a, Leaf) and isinstance(b, Leaf):
+            return self._of_leaves(a, b)
+        if isinstance(a, Group) and isinstance(b, Group) and a.kind == b.kind:
+            items = tuple(map(self.join, a.items, b.items))
+            return attrs.evolve(a, items=items, **self._shared(a, b))
+        same = type(a) is type(b) is Form and identity(a.thing) == identity(b.thing)
+        return a if same else None
+
+    def _of_leaves(self, a: Leaf, b: Leaf) -> Leaf | None:
+        if (a.kind, b.kind) == ("number", "scalar"):
+            a, b = b, a
+        if (a.kind, b.kind) == ("scalar", "number"):
+            if not _takes_dtype(b.type, a.type):
+                return None
+        elif (a.kind, a.type.dtype, a.type.rank) != (b.kind, b.type.dtype, b.type.rank):
+            return None
+        pairs = zip(a.type.shape, b.type.shape)
+        shape = tuple(m if m == n and self.is_outer(m) else UNKNOWN for m, n in pairs)
+        return Leaf(
+            kind=a.kind,
+            type=TensorType(a.type.dtype, shape),
+            row_major=a.row_major and b.row_major,
+            writable=a.writable and b.writable,
+            **self._shared(a, b),
+        )
+
+    def _shared(self, a: Form, b: Form) -> dict[str, Any]:
+        sharing = {
+            memory: self.doubt
+            if any(type(x.sharing.get(memory)) is Doubt for x in (a, b))
+            else None
+            for memory in (*a.sharing, *b.sharing)
+            if memory.born < self.start
+        }
+        return {"thing": VARIES, "memory": None, "sharing": sharing, "doubt": a.doubt or b.doubt}
+
+
+def options_of(form: Form) -> tuple[Form, ...]:
+    return form.options if isinstance(form, OneOf) else (form,)
+
+
+def _takes_dtype(number: TensorType, scalar: TensorType) -> bool:
+    if "b" in (number.dtype.kind, scalar.dtype.kind):
+        return number == scalar
+    return bool(np.result_type(PYTHON_TYPES[number.dtype.kind](), scalar.dtype) == scalar.dtype)
+
+
+def _outlives_region(thing: Any) -> bool:
+    """Whether it surely holds no value that exists only in the region where it was made."""
+    if type(thing) is proxies.Proxy:
+        return proxies.state_of(thing).source is not None
+    if isinstance(thing, StandIn):
+        return type(thing) in (foreign.Foreign, choices.Lost)
+    if isinstance(thing, slice | set):
+        return not actuals.holds_traced(thing)
+    plain = isinstance(thing, Missing | BaseException | Doubt) or is_plain(thing)
+    return plain or (shadows.is_definition(thing) and not hasattr(thing, "__closure__"))

@@ -1,0 +1,298 @@
+"""Tracing a loop's body as one region.
+
+What a step changes shows only once it is traced. So the body is traced again with those things
+carried, and again if their forms have grown, until the forms settle.
+"""
+
+from __future__ import annotations
+
+from collections.abc import Callable
+from typing import TYPE_CHECKING, Any
+
+import attrs
+
+from ir import functions as fn
+from ir.bounds import at_most
+from ir.dims import UNKNOWN, Dim, sizes_in
+from ir.graph import Region, Value
+from ir.ops import For, Op, While
+from ir.types import FLAG, TensorType
+from tracer.capture import context, needs
+from tracer.capture.flow import (
+    blocks,
+    branches,
+    choices,
+    describing,
+    forms,
+    joining,
+    packing,
+    rows,
+    steps,
+)
+from tracer.capture.journal import ABSENT, UNSET, Slot
+from tracer.capture.objects import containers
+from tracer.capture.values import placeholders
+from tracer.capture.values.base import Placeholder
+from tracer.capture.values.buffers import Buffer, Links
+
+if TYPE_CHECKING:
+    from tracer.capture.flow.loops import Loop
+
+MOST_ATTEMPTS = 12
+
+
+@attrs.define(eq=False)
+class Attempt:
+    """One tracing of the body."""
+
+    arm: branches.Arm
+    counter: Value | None
+    params: list[Value] = attrs.Factory(list)
+    sizes: list[Value] = attrs.Factory(list)
+    ends: dict[Slot, forms.Form] = attrs.Factory(dict)
+    added: dict[Slot, Dim] = attrs.Factory(dict)
+    """How many items the step appends to each list."""
+    tested: Any = True
+    """What a `while` loop's test gives after a step."""
+    go_on: Any = True
+
+    def param(self, type_: TensorType) -> Value:
+        def length(n: Dim) -> Dim:
+            if n is UNKNOWN:
+                self.sizes.append(Value.length())
+            return self.sizes[-1].dim if n is UNKNOWN else n
+
+        self.params.append(Value(type_.map_dims(length)))
+        return self.params[-1]
+
+
+@attrs.define(eq=False)
+class Roller:
+    loop: Loop
+    positions: steps.Steps | None
+    holds: Callable[[], Any] = lambda: True
+    first: Any = True
+    """Whether a `while` loop takes a first step."""
+    meeting: joining.Meeting = attrs.field(init=False)
+    carried: dict[Slot, forms.Form] = attrs.Factory(dict)
+    siblings: packing.Siblings = attrs.Factory(set)
+    growth: dict[Slot, Dim | None] = attrs.Factory(dict)
+    """For each list that grows: by how many items a step, if always by the same number."""
+
+    def roll(self, may_peel: bool) -> bool:
+        """Emit the loop, unless its first step differs in type and `may_peel`."""
+        trace = context.current()
+        self.meeting, location = joining.Meeting.here(self.loop.site), trace.builder.location
+        self._recall()
+        for _ in range(MOST_ATTEMPTS):
+            attempt = self._attempt()
+            trace.builder.location = location
+            if self._grow_lists(attempt):
+                continue
+            joined = {slot: self._join(slot, end) for slot, end in attempt.ends.items()}
+            if may_peel and any(self._changes_type(s, joined[s], attempt.ends[s]) for s in joined):
+                return False
+            keys = [{slot: form.key() for slot, form in x.items()} for x in (joined, self.carried)]
+            if keys[0] != keys[1]:
+                self.carried, self.siblings = joined, set()
+            elif self._emit(attempt):
+                return True
+        needs.needs_python(
+            "the types of this loop's variables keep changing from step to step",
+            hint="keep what it computes in arrays",
+            sites=[self.loop.site],
+        )
+
+    def _recall(self) -> None:
+        """Start from what this loop carried before, or nested loops take exponential time."""
+        trace = context.current()
+        for slot, form in trace.carried.get(self.loop.site, {}).items():
+            outer = isinstance(slot, Buffer) and slot.scope in trace.builder.scopes
+            if (outer or slot in trace.frames[-1].variables) and isinstance(form, forms.Leaf):
+                now = self._entry(slot)
+                if form.kind != "array" and isinstance(now, forms.Leaf) and now.kind != "array":
+                    wide = self.meeting.join(now, form if not form.type.rank else now)
+                    if isinstance(wide, forms.Leaf):
+                        self.carried[slot] = self.meeting.general(wide)
+
+    def _attempt(self) -> Attempt:
+        trace, loop, positions = context.current(), self.loop, self.positions
+        counter = positions and For.counter(positions.start, positions.stop, positions.step)
+        attempt = Attempt(branches.Arm(self.meeting.start), counter)
+        attempt.arm.open(trace.frames[-1])
+        unpacker = packing.Unpacker(self.meeting, attempt.param)
+        for slot, form in self.carried.items():
+            start = unpacker.make(form)
+            if not slot.exit_only:
+                slot.write(self._counted(slot, start, self._steps_done(attempt)))
+        unpacker.link(self.siblings)
+        bounds = sizes_in(positions.start, positions.stop) if positions else ()
+        for value in [*attempt.params, *attempt.sizes, *([counter] if counter else [])]:
+            trace.sites[value], trace.origins[value] = loop.site, list(bounds)
+        lengths = {slot: _length(slot.held) for slot in self.growth}
+        go_on = Slot(False)
+
+        def body() -> None:
+            loop.step(*([positions.item(counter.dim)] if positions and counter else []))
+            attempt.tested = self.holds()
+            go_on.write(attempt.tested)
+
+        loop.rolling = True
+        attempt.arm.exits = blocks.run(body, loop.dead, in_region=True)
+        loop.rolling = False
+        attempt.go_on = go_on.held
+        before = trace.journal.logs[-1].before
+        changed = [slot for slot, old in before.items() if slot.held is not old]
+        for slot in dict.fromkeys([*self.carried, *(changed if attempt.arm.exits else ())]):
+            if not isinstance(slot, Links) and slot not in loop.dead and slot is not go_on:
+                attempt.ends[slot] = describing.describe(
+                    slot.read() if attempt.arm.exits else ABSENT
+                )
+        for slot, length in lengths.items():
+            attempt.added[slot] = _length(slot.held) - length
+        attempt.arm.close()
+        return attempt
+
+    def _steps_done(self, attempt: Attempt) -> Dim:
+        if self.positions is None or attempt.counter is None:
+            return 0
+        return self.positions.step * (attempt.counter.dim - self.positions.start)
+
+    def _counted(self, slot: Slot, contents: Any, done: Dim) -> Any:
+        """A list that grows evenly has a length that follows from the counter."""
+        if (each := self.growth.get(slot)) is None:
+            return contents
+        return attrs.evolve(contents, count=placeholders.number(_length(slot.held) + each * done))
+
+    def _grow_lists(self, attempt: Attempt) -> bool:
+        """Make rows of the lists that a step appends to. Tells whether anything changed."""
+        changed = False
+        for slot, end in attempt.arm.changes.items():
+            if not isinstance(slot, containers.Contents) or not attempt.arm.exits:
+                continue
+            if rows.differ(slot.held, end):
+                with attempt.arm.entered():
+                    items = rows.item_forms(end)
+                item = rows.item_form(self.meeting, [*rows.item_forms(slot.held), *items])
+                if item is None or (type(end) is list and len(end) < len(slot.held)):
+                    needs.needs_python(
+                        "this loop changes a list in a way that an array cannot follow",
+                        hint="append items of one type and shape only",
+                        sites=[self.loop.site],
+                    )
+                added = _length(end) - _length(slot.held)
+                slot.write(rows.as_rows(slot.held, item))
+            elif type(end) is rows.Rows:
+                added = attempt.added.get(slot, end.length - slot.held.length)
+                if slot in self.growth and self.growth[slot] in (None, self._even(attempt, added)):
+                    continue
+            else:
+                continue
+            again = slot in self.growth and self.growth[slot] != added
+            self.growth[slot] = each = None if again else self._even(attempt, added)
+            if each is not None and self.positions:
+                slot.write(slot.held.reserved(slot.held.length + each * self.positions.count))
+            self.carried.pop(slot, None)
+            changed = True
+        if changed:
+            # The rows were made ahead of the loop, so the loop begins only now.
+            self.meeting, self.siblings = joining.Meeting.here(self.loop.site), set()
+        return changed
+
+    def _even(self, attempt: Attempt, added: Dim) -> Dim | None:
+        runs_through = self.positions and list(attempt.arm.exits) == [blocks.FALL]
+        return (
+            added if runs_through and self.meeting.is_outer(added) and at_most(0, added) else None
+        )
+
+    def _join(self, slot: Slot, end: forms.Form) -> forms.Form:
+        return packing.join_slot(self.meeting, self.carried.get(slot) or self._entry(slot), end)
+
+    def _entry(self, slot: Slot) -> forms.Form:
+        return describing.describe(slot.read())
+
+    def _changes_type(self, slot: Slot, joined: forms.Form, end: forms.Form) -> bool:
+        if slot.exit_only or slot.read() is UNSET or choices.may_be_unset(slot.read()):
+            return False
+        return _has_choice(joined) and not _has_choice(self.meeting.general(end))
+
+    def _emit(self, attempt: Attempt) -> bool:
+        trace, arm, builder = context.current(), attempt.arm, context.current().builder
+        starts, ends = packing.Packer(self.meeting), packing.Packer(self.meeting)
+        for slot, form in self.carried.items():
+            starts.add(form, self._entry(slot))
+            with builder.inside(arm.scope):
+                ends.add(form, attempt.ends[slot])
+        if not (siblings := starts.siblings() | ends.siblings()) <= self.siblings:
+            self.siblings |= siblings
+            return False
+        jumps = [exit for exit in arm.exits if exit is not blocks.FALL]
+        stoppable = bool(jumps) or self.positions is None
+        if stoppable:
+            attempt.params.insert(0, Value(FLAG))
+            starts.values.insert(0, _value(self.first))
+            ends.values.insert(0, _value(attempt.go_on))
+        counter = [attempt.counter] if attempt.counter else []
+        body = arm.scope.region([*counter, *attempt.params], ends.values, attempt.sizes)
+        results = builder.emit_all(self._op(body, stoppable), *starts.values)
+        self._record(attempt, starts.values, ends.values, results)
+        unpacker = packing.Unpacker.of(self.meeting, results[stoppable:])
+        for slot, form in self.carried.items():
+            final = self._counted(slot, unpacker.make(form), self._count())
+            slot.write(self._narrowed(final, attempt.ends[slot]))
+        unpacker.link(self.siblings)
+        for variable in filter(arm.changes.__contains__, self.loop.dead):
+            variable.write(UNSET)
+        trace.carried[self.loop.site] = self.carried
+        ends_by_itself = self.positions or self.first is not True or attempt.tested is not True
+        blocks.resume(dict.fromkeys([*([blocks.FALL] if ends_by_itself else []), *jumps]))
+        return True
+
+    def _count(self) -> Dim:
+        return self.positions.count if self.positions else 0
+
+    def _op(self, body: Region, stoppable: bool) -> Op:
+        if (positions := self.positions) is None:
+            return While(body)
+        return For(body, positions.start, positions.stop, positions.step, stoppable)
+
+    def _narrowed(self, final: Any, end: forms.Form) -> Any:
+        """After one step at least, a variable has the type that a step leaves."""
+        runs = at_most(1, self._count()) if self.positions else self.first is True
+        if not runs or type(final) is not choices.Choice or isinstance(end, forms.OneOf):
+            return final
+        options = describing.describe(final).options  # type: ignore[attr-defined]
+        ((index, _),) = self.meeting.matches([self.meeting.general(x) for x in options], [end])
+        return final._options[index] if index < len(options) else final
+
+    def _record(
+        self, attempt: Attempt, starts: list[Value], ends: list[Value], results: tuple[Value, ...]
+    ) -> None:
+        trace, positions = context.current(), self.positions
+        steering = list(sizes_in(positions.start, positions.stop)) if positions else []
+        steering += attempt.params[:1] if len(attempt.arm.exits) > 1 or not positions else []
+        for param, start, end, result in zip(attempt.params, starts, ends, results):
+            for value in (param, result):
+                trace.sites[value], trace.origins[value] = self.loop.site, [start, end, *steering]
+
+
+def _length(contents: Any) -> Dim:
+    return contents.length if type(contents) is rows.Rows else len(contents)
+
+
+def _value(flag: Any) -> Value:
+    return (flag.sym if isinstance(flag, Placeholder) else fn.lift(flag)).value
+
+
+def _has_choice(form: forms.Form) -> bool:
+    if isinstance(form, forms.Group) and form.varies:
+        return any(map(_has_choice, form.items))
+    return isinstance(form, forms.OneOf) and form.varies
+
+
+def roll_for(loop: Loop, positions: steps.Steps, may_peel: bool) -> bool:
+    return Roller(loop, positions).roll(may_peel)
+
+
+def roll_while(loop: Loop, first: Any, holds: Callable[[], Any], may_peel: bool) -> bool:
+    return Roller(loop, None, holds, first).roll(may_peel)

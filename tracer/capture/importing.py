@@ -1,0 +1,56 @@
+"""Calling a finished function from traced code."""
+
+from __future__ import annotations
+
+from collections.abc import Sequence
+from typing import Any
+
+from ir import functions as fn
+from ir.dims import substitute
+from ir.functions.scalars import require_equal
+from ir.graph import Function, read_sizes
+from ir.interface import outputs, path_name
+from ir.rebuilder import Rebuilder
+from ir.symbolic import Sym
+from tracer.capture import context
+from tracer.capture.calls import dispatch, numpy_calls
+from tracer.capture.values import placeholders
+
+
+def call_function(function: Function, arguments: Sequence[Any]) -> list[Any]:
+    """Emit `function` here and make its writes. Gives a stand-in for each leaf that it returns."""
+    return dispatch.guarded(_inline, function, *arguments)  # type: ignore[no-any-return]
+
+
+def _inline(function: Function, *arguments: Any) -> list[Any]:
+    interface = function.interface
+    assert interface
+    given = [fn.lift(numpy_calls.symbolic(argument)) for argument in arguments]
+    for x, param, path in zip(given, function.params, interface.paths):
+        dtype = fn.result_type(x, Sym(param)) if x.weak else x.dtype
+        if (dtype, x.ndim) != (param.dtype, param.rank):
+            context.refuse(
+                f"{function.name} takes {param.type} as {path_name(path)}, but is given {x.value.type}"
+            )
+    sizes = {
+        size: given[index].shape[axis]
+        for size, index, axis in read_sizes(function.sizes, function.params)
+    }
+    operands = []
+    for x, param, path in zip(given, function.params, interface.paths):
+        shape = tuple(substitute(n, sizes.__getitem__) for n in param.shape)
+        for got, wanted in zip(x.shape, shape):
+            require_equal(
+                got, wanted, "ValueError", "an argument has a length of {}, not {}", got, wanted
+            )
+        operands.append(fn.reshaped(fn.cast(x, param.dtype), shape).value)
+    results = list(map(Sym, Rebuilder(context.current().builder).inline(function, operands)))
+    returned = outputs(interface.returns)
+    for index, new in zip(interface.writes, results[len(returned) :]):
+        arguments[index][...] = placeholders.new_array(new)
+    makers = {
+        "array": placeholders.new_array,
+        "scalar": placeholders.scalar,
+        "number": placeholders.number,
+    }
+    return [makers[leaf.kind](results[leaf.index]) for _, leaf in returned]  # type: ignore[operator]

@@ -1,0 +1,110 @@
+"""Everything that traced code can change, and the means to undo it.
+
+A branch or a loop step runs once, under a log. The log then says what it changed.
+"""
+
+from __future__ import annotations
+
+import enum
+from types import CellType
+from typing import Any
+
+import attrs
+
+from ir.builder import Scope
+from tracer.capture import context
+
+
+class Missing(enum.Enum):
+    UNSET = "unset"
+    """An unbound variable, or an attribute or key that is not there."""
+    ABSENT = "absent"
+    """A value that nothing on this path will read, so that any may stand for it."""
+
+
+UNSET, ABSENT = Missing.UNSET, Missing.ABSENT
+BEFORE_TRACING = -1
+
+
+class Slot:
+    """A place that holds one object."""
+
+    exit_only = False
+    """Whether it is set only on the way out of a block, so that no later loop step reads it."""
+
+    def __init__(self, value: Any = ABSENT, born: int | None = None) -> None:
+        self.held = value
+        self.born = context.current().journal.clock if born is None else born
+
+    def read(self) -> Any:
+        return self.held
+
+    def write(self, value: Any) -> None:
+        context.current().journal.touch(self)
+        self.held = value
+
+
+def contents(cell: CellType) -> Any:
+    try:
+        return cell.cell_contents
+    except ValueError:
+        return UNSET
+
+
+def fill(cell: CellType, value: Any) -> None:
+    if type(value) is not Missing:
+        cell.cell_contents = value
+    else:
+        del cell.cell_contents
+
+
+class Variable(Slot):
+    """A Python variable. Python writes it unseen, so it is touched before any code may."""
+
+    def __init__(self, cell: CellType, born: int) -> None:
+        self.cell, self.born = cell, born
+
+    @property
+    def held(self) -> Any:
+        return contents(self.cell)
+
+    @held.setter
+    def held(self, value: Any) -> None:
+        fill(self.cell, value)
+
+
+@attrs.define(eq=False)
+class Log:
+    start: int
+    scope: Scope
+    before: dict[Slot, Any] = attrs.Factory(dict)
+
+
+@attrs.define
+class Journal:
+    clock: int = 0
+    logs: list[Log] = attrs.Factory(list)
+
+    def tick(self) -> int:
+        """A time after the birth of all that exists."""
+        self.clock += 1
+        return self.clock
+
+    def is_older(self, born: int) -> bool:
+        """Whether something was there before the innermost open log."""
+        return bool(self.logs) and born < self.logs[-1].start
+
+    def is_untouched(self, slot: Slot) -> bool:
+        return self.is_older(slot.born) and slot not in self.logs[-1].before
+
+    def touch(self, slot: Slot) -> None:
+        if self.is_untouched(slot):
+            self.logs[-1].before[slot] = slot.held
+
+    def undo(self) -> dict[Slot, Any]:
+        """Close the innermost log and restore its slots. Gives what the changed ones held."""
+        before = self.logs.pop().before
+        changes = {slot: slot.held for slot, old in before.items() if slot.held is not old}
+        for slot in changes:
+            slot.held = before[slot]
+        return changes

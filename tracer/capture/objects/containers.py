@@ -1,0 +1,200 @@
+"""The stand-in for a list, a deque or a set."""
+
+from __future__ import annotations
+
+import collections
+import copy
+import functools
+from collections.abc import Iterator, MutableSequence
+from typing import Any
+
+from tracer.capture import context, inputs, needs
+from tracer.capture.calls import dispatch, prelude, python_calls
+from tracer.capture.flow import rows
+from tracer.capture.journal import BEFORE_TRACING, Slot
+from tracer.capture.objects import proxies, shadows
+from tracer.capture.sources import Source
+from tracer.capture.values import placeholders
+from tracer.capture.values.base import BINARY_METHODS, ITEM_METHODS, Opens, forwards, is_plain
+from tracer.capture.values.buffers import Memory
+
+LONG = 16
+"""From this length, a captured list of numbers is one input rather than many."""
+
+_MUTATORS = frozenset(
+    """append appendleft extend extendleft insert pop popleft remove clear reverse rotate sort add
+    discard update difference_update intersection_update symmetric_difference_update
+    __setitem__ __delitem__ __iadd__ __imul__ __ior__ __iand__ __isub__ __ixor__""".split()
+)
+
+
+class Contents(Slot):
+    """Holds a real container of stand-ins, or the `Rows` of a list that grows in a region."""
+
+
+def _by_real_container(self: Container, name: str, *args: Any, **kwargs: Any) -> Any:
+    if not hasattr(self._kind, name):
+        if name in BINARY_METHODS:
+            return NotImplemented
+        raise TypeError(f"'{self._kind.__name__}' object does not support {name}")
+    items = self._edit() if name in _MUTATORS else self._items()
+    if name in BINARY_METHODS:
+        args = tuple(x._items() if type(x) is Container else x for x in args)
+    result = getattr(items, name)(*args, **kwargs)
+    return self if result is items else dispatch.own(result)
+
+
+@forwards(_by_real_container, *BINARY_METHODS, *ITEM_METHODS, "__reversed__")
+class Container(Opens):
+    __slots__ = ("_contents", "_kind", "_memory", "_unread")
+
+    def __init__(self, kind: type, contents: Any, born: int | None = None) -> None:
+        self._kind, self._contents, self._memory = kind, Contents(contents, born), Memory(born=born)
+        self._unread: tuple[Any, Source] | None = None
+        """A captured container that has at most been appended to. Only those items are held."""
+
+    @property  # type: ignore[misc]
+    def __class__(self) -> type:
+        return self._kind
+
+    __hash__ = None  # type: ignore[assignment]
+
+    def _held(self) -> Any:
+        self._memory.load()
+        if self._unread:
+            _read(self, *self._unread)
+        return self._checked()
+
+    def _checked(self) -> Any:
+        if not isinstance(held := self._contents.held, list | set | collections.deque | rows.Rows):
+            needs.needs_python(
+                f"what this {self._kind.__name__} holds depends on data",
+                hint="append items of one type and shape only, or write them into an array",
+            )
+        return held
+
+    def _items(self) -> Any:
+        held = self._held()
+        return held.expanded() if isinstance(held, rows.Rows) else held
+
+    def _edit(self, items: Any = None) -> Any:
+        items = self._items() if items is None else items
+        if context.current().journal.is_untouched(self._contents):
+            items = copy.copy(items)
+        self._write(items)
+        return items
+
+    def _write(self, contents: Any) -> None:
+        self._memory.spoil_others()
+        self._contents.write(contents)
+
+    def opened(self) -> Any:
+        held = self._held()
+        if isinstance(held, rows.Rows):
+            return held.as_array() if held.holds_leaves else held.expanded()
+        return held if isinstance(held, set) else list(held)
+
+    def append(self, item: Any) -> None:
+        held = self._checked() if self._kind is list else self._held()
+        if isinstance(held, rows.Rows):
+            self._write(held.appended(item))
+        else:
+            self._edit(held).append(item)
+
+    def extend(self, items: Any) -> None:
+        dispatch.call(prelude.extend, (self, self.copy() if items is self else items), {})
+
+    def __iadd__(self, items: Any) -> Container:
+        self.extend(items)
+        return self
+
+    def copy(self) -> Container:
+        return Container(self._kind, copy.copy(self._held()))
+
+    def sort(self, **options: Any) -> None:
+        self._write(python_calls.sorted_(self, **options)._held())
+
+    def __len__(self) -> Any:
+        held = self._held()
+        return held.count if isinstance(held, rows.Rows) else len(held)
+
+    def __bool__(self) -> bool:
+        return bool(self.__len__() > 0)
+
+    def __getitem__(self, index: Any) -> Any:
+        held = self._held()
+        if isinstance(held, rows.Rows):
+            return dispatch.own(held[index])
+        return dispatch.own(python_calls.item_of(held, index))
+
+    def __contains__(self, item: Any) -> Any:
+        return python_calls.contains(self._items(), item)
+
+    def __iter__(self) -> Iterator[Any]:
+        if self._kind is not list or isinstance(self._held(), rows.Rows):
+            return iter(self._items())
+        return self._growing()
+
+    def _growing(self) -> Iterator[Any]:
+        index = 0
+        while index < len(items := self._items()):
+            yield items[index]
+            index += 1
+
+    def __getattr__(self, name: str) -> Any:
+        if name == "maxlen":
+            return self._items().maxlen
+        if not name.startswith("__") and hasattr(_base(self._kind), name):
+            return functools.partial(_by_real_container, self, name)
+        return proxies.of_subclass(self, name)
+
+    def __array_ufunc__(self, *args: Any, **kwargs: Any) -> Any:
+        return placeholders.Traced.__array_ufunc__(self, *args, **kwargs)  # type: ignore[arg-type]
+
+    def __repr__(self) -> str:
+        return repr(self._held())
+
+
+MutableSequence.register(Container)
+
+
+def _base(kind: type) -> type:
+    return next(base for base in (list, set, collections.deque) if issubclass(kind, base))
+
+
+def captured(real: Any, source: Source) -> Container:
+    trace, made = context.current(), Container(type(real), [], BEFORE_TRACING)
+    made._unread = (real, source)
+    trace.memories.append((source, made._memory))
+    trace.captured.append((source.then("appended", None), made._contents, []))
+    if trace.declaring or source.then("items", None) in trace.plan.pinned:
+        made._held()
+    return made
+
+
+def _read(made: Container, real: Any, source: Source) -> None:
+    trace, items = context.current(), source.then("items", None)
+    touched = any(made._contents in log.before for log in trace.journal.logs)
+    if touched or made._contents.held:
+        trace.plan.pin({items})
+    made._unread = None
+    made._contents.held = _first_contents(real, source)
+    trace.captured[:] = (place for place in trace.captured if place[1] is not made._contents)
+    trace.captured.append((items, made._contents, copy.copy(made._contents.held)))
+
+
+def _first_contents(real: Any, source: Source) -> Any:
+    if isinstance(real, set):
+        if not all(map(is_plain, real)):
+            context.refuse(f"{source} is a set of objects", hint="use a list")
+        context.guard("value", source, set(real))
+        return set(real)
+    context.guard("length", source, len(real))
+    if type(real) is list and len(real) >= LONG and set(map(type, real)) in ({int}, {float}):
+        if context.current().live:
+            return rows.Rows.of_array(inputs.numbers(real, source), "number")
+    items = [shadows.shadow(x, source.then("index", index)) for index, x in enumerate(real)]
+    if isinstance(real, list):
+        return items
+    context.guard("value", source.then("attribute", "maxlen"), real.maxlen)
+    return collections.deque(items, real.maxlen)

@@ -1,0 +1,59 @@
+"""Named slots: the attributes of an object, or the items of a mapping."""
+
+from __future__ import annotations
+
+from collections.abc import Hashable, Mapping
+from typing import Any
+
+from tracer.capture import context
+from tracer.capture.journal import BEFORE_TRACING, UNSET, Slot
+from tracer.capture.objects import shadows
+from tracer.capture.sources import Source
+from tracer.capture.values.buffers import Memory
+
+
+class Entries:
+    """Those of an object made while tracing, or, given a source, of a captured one."""
+
+    def __init__(self, owner: Any = None, source: Source | None = None, step: str = "") -> None:
+        self.owner, self.source, self.step = owner, source, step
+        self.memory = Memory(born=BEFORE_TRACING if source else None)
+        self.slots: dict[Hashable, Slot] = {}
+        if source:
+            context.current().memories.append((source, self.memory))
+
+    def _slot(self, key: Hashable, step: str | None) -> Slot:
+        if key not in self.slots:
+            self.slots[key] = (
+                shadows.Entry(self.owner, self.source.then(step or self.step, key))
+                if self.source
+                else Slot(UNSET, self.memory.born)
+            )
+        return self.slots[key]
+
+    def get(self, key: Hashable, step: str | None = None) -> Any:
+        self.memory.load()
+        return self._slot(key, step).read() if self.source or key in self.slots else UNSET
+
+    def set(self, key: Hashable, value: Any, step: str | None = None) -> None:
+        self.memory.spoil_others()
+        self._slot(key, step).write(value)
+
+    def update(self, items: Mapping[Any, Any]) -> None:
+        for key, value in items.items():
+            self.set(key, value)
+
+    def keys(self) -> list[Any]:
+        own: tuple[Any, ...] = ()
+        if self.source:
+            keyed = self.step == "key"
+            own = tuple(self.owner if keyed else vars(self.owner))
+            where = self.source if keyed else self.source.then("attribute", "__dict__")
+            context.guard("keys", where, own)
+        held = {key: slot.held for key, slot in self.slots.items()}
+        kept = [key for key in own if held.get(key) is not UNSET]
+        added = (k for k, v in held.items() if v is not UNSET and v is not shadows.UNREAD)
+        return list(dict.fromkeys([*kept, *added]))
+
+    def items(self) -> dict[Any, Any]:
+        return {key: self.get(key) for key in self.keys()}

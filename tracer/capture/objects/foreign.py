@@ -1,0 +1,72 @@
+"""The stand-in for a library's object, such as a random generator or a sparse matrix."""
+
+from __future__ import annotations
+
+import functools
+import threading
+from typing import Any
+
+from tracer.capture import context
+from tracer.capture.calls import callouts, probing
+from tracer.capture.objects import shadows
+from tracer.capture.sources import Source
+from tracer.capture.values.base import (
+    BINARY_METHODS,
+    ITEM_METHODS,
+    OPERATOR_METHODS,
+    StandIn,
+    forwards,
+)
+
+
+class Handle(threading.local):
+    """Where a call out leaves an object that it made, for the later ones of the same call."""
+
+    made: Any = None
+
+
+def _special(self: Foreign, name: str, *args: Any, **kwargs: Any) -> Any:
+    if hasattr(self._example, name):
+        return callouts.method(self, name, *args, **kwargs)
+    if name in BINARY_METHODS:
+        return NotImplemented
+    raise TypeError(f"'{self.__class__.__name__}' object does not support {name}")
+
+
+@forwards(_special, *OPERATOR_METHODS, *ITEM_METHODS, "__call__")
+class Foreign(StandIn):
+    """Its methods are calls out. With no home, it is a constant that tracing computed."""
+
+    __slots__ = ("_example", "_home")
+    _example: Any
+    _home: Source | Handle | None
+
+    def __init__(self, example: Any, home: Source | Handle | None = None) -> None:
+        object.__setattr__(self, "_example", example)
+        object.__setattr__(self, "_home", home)
+        if isinstance(home, Source) and isinstance(example, probing.GENERATORS):
+            context.current().generators[home] = None
+
+    @property  # type: ignore[misc]
+    def __class__(self) -> type:
+        return type(self._example)
+
+    __eq__, __ne__, __hash__ = object.__eq__, object.__ne__, object.__hash__
+
+    def __bool__(self) -> bool:
+        by_default = not any(hasattr(self._example, name) for name in ("__bool__", "__len__"))
+        return by_default or bool(callouts.call(bool, (self,), {}))
+
+    def __getattr__(self, name: str) -> Any:
+        value = getattr(self._example, name)
+        if callable(value) and hasattr(value, "__self__"):
+            return functools.partial(callouts.method, self, name)
+        if isinstance(self._home, Source):
+            return shadows.shadow(value, self._home.then("attribute", name))
+        return callouts.call(getattr, (self, name), {})
+
+    def __setattr__(self, name: str, value: Any) -> None:
+        context.refuse(
+            f"cannot set an attribute of a {self.__class__.__name__} while tracing",
+            hint="set it before the call",
+        )

@@ -1,0 +1,107 @@
+"""The copy of a function that runs while tracing: rewritten code, on stand-ins for what it captures."""
+
+from __future__ import annotations
+
+import builtins
+from types import CellType, FunctionType
+from typing import Any
+
+from tracer.capture import context
+from tracer.capture.journal import BEFORE_TRACING, UNSET, Variable, contents
+from tracer.capture.objects import hooked, origins, shadows
+from tracer.capture.rewriting import hooks, loading, names
+from tracer.capture.sources import Source
+from tracer.capture.values.base import is_plain
+
+
+class Globals(dict[str, Any]):
+    """Python looks a global up here, and `__missing__` finds its stand-in."""
+
+    def __init__(self, real: dict[str, Any], has_source: bool) -> None:
+        ours = real.get("__name__") in origins.OUR_TRACED_MODULES
+        self.real: Any = real if ours else shadows.of_root(real)
+        self.present = (lambda thing: thing) if has_source else hooked.hooked
+        found = {"__import__": self._import, "__build_class__": builtins.__build_class__}
+        self.update({names.HOOKS: hooks, names.GLOBALS: self.real, "__builtins__": found})
+        self.update({} if ours else {context.USER_CODE: True})
+        self.update((name, real[name]) for name in ("__name__", "__package__") if name in real)
+        self.own_keys = set(self)
+
+    def __missing__(self, name: str) -> Any:
+        if (value := self.real.get(name, UNSET)) is UNSET:
+            value = vars(builtins)[name]
+        return self.present(value)
+
+    def _import(self, *args: Any) -> Any:
+        with context.running(None):
+            module = builtins.__import__(*args)
+        return self.present(shadows.of_root(module))
+
+    def flush(self) -> None:
+        """Code without source stores its globals here, unseen."""
+        for name in self.keys() - self.own_keys:
+            self.real[name] = self.pop(name)
+
+
+def is_traced(function: FunctionType) -> bool:
+    """Whether it is such a copy, or was defined by one."""
+    return type(function.__globals__) is Globals
+
+
+def traced(function: FunctionType, source: Source) -> FunctionType:
+    trace = context.current()
+
+    def part(name: str) -> Source:
+        return source.then("attribute", name)
+
+    rewritten = loading.rewritten(function)
+    code = rewritten or function.__code__
+    trace.guard("identity", part("__code__"), function.__code__)
+    trace.guard("identity", part("__globals__"), function.__globals__)
+    key = (id(function.__globals__), rewritten is not None)
+    if key not in trace.scopes:
+        trace.scopes[key] = Globals(function.__globals__, has_source=rewritten is not None)
+    scope: Any = trace.scopes[key]
+
+    cells = {}
+    for index, name in enumerate(function.__code__.co_freevars):
+        assert function.__closure__
+        cell, where = function.__closure__[index], part("__closure__").then("index", index, name)
+        cells[name] = cell if name == "__class__" else _cell(cell, where, scope)
+    closure = tuple(cells.get(name, CellType()) for name in code.co_freevars)
+    copy = FunctionType(code, scope, function.__name__, None, closure)
+    for name in ("__defaults__", "__kwdefaults__"):
+        if defaults := getattr(function, name):
+            setattr(copy, name, _defaults(defaults, part(name)))
+    return copy
+
+
+def _defaults(defaults: Any, source: Source) -> Any:
+    if type(defaults) is dict:
+        return {key: _default(value, source.then("key", key)) for key, value in defaults.items()}
+    if all(map(is_plain, defaults)):
+        context.guard("value", source, defaults)
+        return defaults
+    context.guard("length", source, len(defaults))
+    return tuple(_default(x, source.then("index", index)) for index, x in enumerate(defaults))
+
+
+def _default(value: Any, source: Source) -> Any:
+    if is_plain(value):
+        context.guard("identity", source, value)
+        return value
+    return shadows.shadow(value, source)
+
+
+def _cell(real: CellType, source: Source, scope: Globals) -> CellType:
+    trace = context.current()
+    if seen := trace.shadows.get(id(real)):
+        trace.guard("identity", source, seen[2])
+        return seen[1]  # type: ignore[no-any-return]
+    variable = Variable(CellType(), BEFORE_TRACING)
+    trace.shadows[id(real)] = (real, variable.cell, source)
+    trace.variables[id(variable.cell)] = variable
+    inside = source.then("cell", None)
+    variable.held = scope.present(shadows.shadow(contents(real), inside))
+    trace.captured.append((inside, variable, variable.held))
+    return variable.cell

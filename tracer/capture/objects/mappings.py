@@ -1,0 +1,115 @@
+"""The stand-in for a dict or any other mapping."""
+
+from __future__ import annotations
+
+import collections
+from collections.abc import Iterator, Mapping, MutableMapping
+from typing import Any
+
+from tracer.capture import actuals, needs
+from tracer.capture.calls import dispatch
+from tracer.capture.flow import choices
+from tracer.capture.journal import UNSET
+from tracer.capture.objects import proxies, shadows
+from tracer.capture.objects.entries import Entries
+from tracer.capture.sources import Source
+from tracer.capture.values.base import Opens
+
+
+def _key(key: Any) -> Any:
+    return key if type(key) is str else actuals.as_key(key)
+
+
+class TracedDict(Opens, MutableMapping[Any, Any]):
+    __slots__ = ("_entries", "_factory", "_kind")
+
+    def __init__(self, kind: type, entries: Entries, factory: Any = None) -> None:
+        self._kind, self._entries, self._factory = kind, entries, factory
+
+    @staticmethod
+    def captured(mapping: Mapping[Any, Any], source: Source) -> TracedDict:
+        factory = None
+        if isinstance(mapping, collections.defaultdict):
+            where = source.then("attribute", "default_factory")
+            factory = shadows.shadow(mapping.default_factory, where)
+        return TracedDict(type(mapping), Entries(mapping, source, "key"), factory)
+
+    @staticmethod
+    def of(mapping: Mapping[Any, Any]) -> TracedDict:
+        made = TracedDict(type(mapping), Entries(), getattr(mapping, "default_factory", None))
+        made.update(mapping)
+        return made
+
+    @property  # type: ignore[misc]
+    def __class__(self) -> type:
+        return self._kind
+
+    def opened(self) -> dict[Any, Any]:
+        return {key: self[key] for key in self}
+
+    def __getitem__(self, key: Any) -> Any:
+        if (value := self._entries.get(key := _key(key))) is not UNSET:
+            return value
+        if self._factory is not None:
+            self[key] = value = dispatch.call(self._factory, (), {})
+            return value
+        if (missing := proxies.class_attribute(self._kind, "__missing__")) is UNSET:
+            raise KeyError(key)
+        return dispatch.call(missing, (self, key), {})
+
+    def __setitem__(self, key: Any, value: Any) -> None:
+        self._entries.set(_key(key), value)
+
+    def __delitem__(self, key: Any) -> None:
+        if key not in self:
+            raise KeyError(key)
+        self._entries.set(_key(key), UNSET)
+
+    def __contains__(self, key: Any) -> Any:
+        value = self._entries.get(_key(key))
+        return choices.split(value, lambda option: option is not UNSET, unset=True)
+
+    def get(self, key: Any, default: Any = None) -> Any:
+        value = self._entries.get(_key(key))
+        return choices.split(value, lambda x: default if x is UNSET else x, unset=True)
+
+    def setdefault(self, key: Any, default: Any = None) -> Any:
+        self[key] = value = self.get(key, default)
+        return value
+
+    def __iter__(self) -> Iterator[Any]:
+        keys = self._entries.keys()
+        if any(choices.may_be_unset(slot.held) for slot in self._entries.slots.values()):
+            needs.needs_python("which keys this dict has depends on data", "set them all at first")
+        return iter(keys)
+
+    def __reversed__(self) -> Iterator[Any]:
+        return reversed(list(self))
+
+    def __len__(self) -> int:
+        return len(list(iter(self)))
+
+    def popitem(self) -> tuple[Any, Any]:
+        key, _ = self.opened().popitem()
+        return key, self.pop(key)
+
+    def copy(self) -> TracedDict:
+        made = TracedDict(self._kind, Entries(), self._factory)
+        made.update(self)
+        return made
+
+    def __or__(self, other: Any) -> TracedDict:
+        return self.copy().__ior__(other)
+
+    def __ror__(self, other: Any) -> TracedDict:
+        return TracedDict.of(other).__ior__(self)
+
+    def __ior__(self, other: Any) -> TracedDict:
+        self.update(other)
+        return self
+
+    def __getattr__(self, name: str) -> Any:
+        return proxies.of_subclass(self, name)
+
+    def __repr__(self) -> str:
+        return repr(self.opened())

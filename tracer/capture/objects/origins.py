@@ -1,0 +1,58 @@
+"""Whose code something is: the user's is followed, and a library's is known by name or refused."""
+
+from __future__ import annotations
+
+import builtins
+import functools
+import sys
+import sysconfig
+from types import FunctionType, ModuleType
+from typing import Any
+
+_LIBRARIES = {"numpy", "scipy", "tqdm", "attr", "attrs", "tracer", "ir", "passes", "lowering"}
+OUR_TRACED_MODULES = {"tracer.capture.calls.prelude", "tracer.control"}
+"""Written in plain Python, to be traced as the user's code is."""
+
+
+def module_of(thing: Any) -> str:
+    if isinstance(thing, ModuleType):
+        return thing.__name__
+    if isinstance(thing, FunctionType):
+        # Decorators copy `__module__`, and code made by `exec` has no module.
+        name = str(thing.__globals__.get("__name__"))
+        return name if getattr(sys.modules.get(name), "__dict__", None) is thing.__globals__ else ""
+    owner = getattr(thing, "__objclass__", thing)
+    module = (
+        getattr(owner, "__module__", None) or type(getattr(owner, "__self__", owner)).__module__
+    )
+    if module == "builtins" and isinstance(thing, type) and thing.__flags__ & 1 << 9:
+        return "builtins" if hasattr(builtins, thing.__name__) else ""  # A heap type.
+    return str(module)
+
+
+@functools.cache
+def _library_of(module: str) -> str | None:
+    root = module.partition(".")[0]
+    if root in _LIBRARIES:
+        return None if module in OUR_TRACED_MODULES else root
+    if root not in sys.stdlib_module_names:
+        return None
+    # The user may have a `signal.py` of their own.
+    file = getattr(sys.modules.get(root), "__file__", None)
+    homes = (sysconfig.get_path("stdlib"), sysconfig.get_path("platstdlib"), sys.base_exec_prefix)
+    return root.lstrip("_") if file is None or file.startswith(homes) else None
+
+
+def library_of(thing: Any) -> str | None:
+    """The package that a module, class or function is from, unless it is the user's."""
+    return _library_of(module_of(thing))
+
+
+def public_name(function: Any) -> str:
+    """Such as `scipy.linalg.expm`."""
+    module = [part for part in module_of(function).split(".") if part != "builtins"]
+    public = [part for part in module if not part.startswith("_") and part != "mtrand"]
+    owner = getattr(function, "__self__", None) or getattr(function, "__objclass__", None)
+    inner = [owner.__name__] if isinstance(owner, type) else []
+    name = getattr(function, "__name__", type(function).__name__)
+    return ".".join([*(public or [part.lstrip("_") for part in module]), *inner, name])

@@ -1,0 +1,138 @@
+"""The stand-in for an object from outside the trace, and the guards that go with it."""
+
+from __future__ import annotations
+
+import argparse
+import collections
+import enum
+import functools
+from collections.abc import Iterator, Mapping
+from types import FunctionType, MethodType, ModuleType, SimpleNamespace
+from typing import Any
+
+import numpy as np
+
+from tracer.capture import context, inputs
+from tracer.capture.journal import BEFORE_TRACING, UNSET, Slot
+from tracer.capture.objects import containers, foreign, mappings, origins, proxies
+from tracer.capture.sources import Source
+from tracer.capture.values.base import StandIn, is_plain
+from tracer.specs import Spec
+
+UNREAD = object()
+NAMESPACES = (SimpleNamespace, argparse.Namespace)
+_ARRAY_PROTOCOLS = ("__array__", "__array_interface__", "__dlpack__")
+_DESCRIPTORS = (property, classmethod, staticmethod, functools.cached_property)
+
+
+class Entry(Slot):
+    """An attribute or item of a captured object. It is guarded only if something reads it."""
+
+    def __init__(self, owner: Any, source: Source) -> None:
+        super().__init__(UNREAD, BEFORE_TRACING)
+        self.owner, self.source = owner, source
+        context.current().captured.append((source, self, UNREAD))
+
+    @functools.cached_property
+    def initial(self) -> Any:
+        return shadow(self.source.follow(self.owner), self.source)
+
+    def read(self) -> Any:
+        return self.initial if self.held is UNREAD else self.held
+
+
+def of_root(thing: Any, label: str = "") -> Any:
+    """The stand-in for an object that is the same one on every call."""
+    return shadow(thing, Source.root(thing, label))
+
+
+def is_definition(thing: Any) -> bool:
+    """Whether it is code, a class or a module of a library, or a constant such as an enum."""
+    if isinstance(thing, enum.Enum | enum.EnumType | np.finfo | np.iinfo | np.ufunc):
+        return True
+    if isinstance(thing, type):
+        return origins.library_of(thing) is not None or issubclass(thing, tuple | BaseException)
+    if isinstance(thing, ModuleType | FunctionType):
+        return origins.library_of(thing) is not None
+    library = origins.library_of(type(thing))
+    if library in ("tracer", "typing", "operator") or isinstance(thing, _DESCRIPTORS):
+        return True
+    named = hasattr(thing, "__name__") and (callable(thing) or hasattr(thing, "__get__"))
+    return library is not None and (named or "_index_tricks" in type(thing).__module__)
+
+
+def shadow(thing: Any, source: Source) -> Any:
+    trace = context.current()
+    thing = trace.plan.starts.get(source, thing)
+    kind = type(thing)
+    if issubclass(kind, StandIn):
+        return thing
+    if kind is Spec:
+        return inputs.specified(thing, source)
+    if thing is None or thing is UNSET or kind is bool:
+        trace.guard("identity", source, thing)
+        return thing
+    if kind in (int, float, complex) or issubclass(kind, np.number | np.bool_):
+        # An integer among a module's globals is mostly a size, which is worth knowing.
+        return inputs.number(thing, source, constant=source.is_global and issubclass(kind, int))
+    if is_plain(thing) and not issubclass(kind, enum.Enum):
+        trace.guard("type", source, kind)
+        trace.guard("value", source, thing)
+        return thing
+    if issubclass(kind, tuple):
+        trace.guard("type", source, kind)
+        trace.guard("length", source, len(thing))
+        steps = [("attribute", name) for name in getattr(kind, "_fields", ())]
+        steps = steps or [("index", index) for index in range(len(thing))]
+        return tuple.__new__(kind, (shadow(x, source.then(*step)) for x, step in zip(thing, steps)))
+    if kind in (MethodType, functools.partial):
+        trace.guard("type", source, kind)
+        return _bound(thing, source)
+    if is_definition(thing):
+        trace.guard("identity" if not hasattr(thing, "__self__") else "value", source, thing)
+        return thing
+    if (seen := trace.shadows.get(id(thing))) and not trace.declaring:
+        if seen[2] != source:
+            trace.guard("identity", source, seen[2])
+        return seen[1]
+    stand_in = _mutable(thing, source)
+    trace.shadows[id(thing)] = (thing, stand_in, source)
+    return stand_in
+
+
+def _bound(thing: Any, source: Source) -> Any:
+    def part(name: str, label: str = "") -> Any:
+        return shadow(getattr(thing, name), source.then("attribute", name, label))
+
+    if isinstance(thing, MethodType):
+        return MethodType(part("__func__"), part("__self__", "self"))
+    return functools.partial(part("func"), *part("args"), **part("keywords"))
+
+
+def _mutable(thing: Any, source: Source) -> Any:
+    kind = type(thing)
+    if kind in (np.ndarray, np.memmap):
+        return inputs.array(thing, source)
+    context.guard("type", source, kind)
+    library = origins.library_of(kind)
+    if issubclass(kind, np.ndarray) or (
+        library != "numpy" and any(hasattr(kind, name) for name in _ARRAY_PROTOCOLS)
+    ):
+        context.refuse(
+            f"{source} is a {origins.public_name(kind)}, whose operators are not those of an ndarray",
+            hint="convert it with np.asarray before the call, if its plain numbers are what you mean",
+        )
+    if issubclass(kind, list | set | collections.deque):
+        return containers.captured(thing, source)
+    if issubclass(kind, dict) or (
+        issubclass(kind, Mapping) and (library or not context.current().live)
+    ):
+        return mappings.TracedDict.captured(thing, source)
+    if library is None or kind in NAMESPACES or isinstance(thing, type | ModuleType | FunctionType):
+        return proxies.captured(thing, source)
+    if isinstance(thing, Iterator) and library != "io":
+        context.refuse(
+            f"{source} is an iterator, which tracing would use up",
+            hint="pass its items, as a list or an array",
+        )
+    return foreign.Foreign(thing, source)

@@ -1,0 +1,58 @@
+"""What earlier attempts at a trace have taught.
+
+A trace starts out hopeful: loops stay loops, and numbers are run-time inputs. Where that fails, it
+notes what to do otherwise and starts again. Tracing has no effects, so this is safe.
+"""
+
+from __future__ import annotations
+
+from collections.abc import Hashable, Mapping
+from typing import Any, TypeAlias
+
+import attrs
+
+from ir.errors import Location, TraceError
+from tracer.capture.sources import Source
+
+Site: TypeAlias = tuple[Hashable, Location | None]
+"""A loop: the code of its body, and the user's line that reached it."""
+
+
+class Retry(BaseException):
+    """The plan has changed."""
+
+
+class RunPlain(BaseException):
+    """The function asks for floating-point errors, which only NumPy itself raises."""
+
+
+@attrs.define
+class Plan:
+    varying: frozenset[Source] = frozenset()
+    """Numbers that change from call to call: inputs even where a constant would be faster."""
+    symbolic: Mapping[Source, frozenset[int]] = attrs.Factory(dict)
+    """The axes of each array whose lengths change from call to call."""
+    pinned: set[Source] = attrs.Factory(set)
+    """Numbers and shapes whose values the code needs, and lists whose items it reads."""
+    stored: set[Source] = attrs.Factory(set)
+    """What the function changes."""
+    starts: dict[Source, Any] = attrs.Factory(dict)
+    """First values for a snapshot's state, where the user's is a number that changes type."""
+    unrolled: dict[Site, TraceError] = attrs.Factory(dict)
+    """The loops that must be unrolled, and why."""
+
+    def pin(self, sources: set[Source]) -> None:
+        if not sources <= self.pinned:
+            self.pinned |= sources
+            raise Retry
+
+    def store(self, sources: set[Source]) -> None:
+        if not sources <= self.stored:
+            self.pinned -= sources - self.stored
+            self.stored |= sources
+            raise Retry
+
+    def unroll(self, sites: list[Site], reason: TraceError) -> None:
+        if new := [site for site in sites if site not in self.unrolled]:
+            self.unrolled |= dict.fromkeys(new, reason)
+            raise Retry

@@ -1,0 +1,254 @@
+"""From stand-ins to real Python objects at run time, given the arrays that compiled code computed."""
+
+from __future__ import annotations
+
+import collections
+import copy
+import functools
+from collections.abc import Callable, Sequence
+from contextvars import ContextVar
+from types import FunctionType, MethodType
+from typing import Any, TypeAlias
+
+import attrs
+import numpy as np
+
+from ir.dims import evaluate_dim
+from ir.graph import Value
+from ir.ops import Op
+from ir.types import Array
+from tracer.capture import context
+from tracer.capture.flow import choices, forms, rows, steps
+from tracer.capture.journal import UNSET
+from tracer.capture.objects import containers, foreign, functions, hooked, mappings, proxies
+from tracer.capture.sources import Source
+from tracer.capture.values import placeholders, text
+from tracer.capture.values.base import StandIn
+from tracer.capture.values.buffers import Buffer
+
+ARGUMENTS: ContextVar[Any] = ContextVar("arguments", default=None)
+"""Those of the jitted call that is running, for its calls out."""
+
+
+@attrs.define
+class Run:
+    arrays: Sequence[Array]
+    arguments: Any = None
+    made: dict[int, Any] = attrs.Factory(dict)
+    """So that one object is made once."""
+
+
+Recipe: TypeAlias = Callable[[Run], Any]
+
+
+@attrs.define
+class Recipes:
+    copies: bool
+    """Whether arrays are copies of their present contents, or else the views that NumPy has."""
+    values: list[Value] = attrs.Factory(list)
+    """What the recipes need, in the order of `Run.arrays`."""
+    known: dict[int, tuple[Any, Recipe]] = attrs.Factory(dict)
+
+    def of(self, thing: Any) -> Recipe:
+        kind = type(thing)
+        if kind in _by_value():
+            return _by_value()[kind](self, thing)
+        if issubclass(kind, tuple):
+            parts = list(map(self.of, thing))
+            return lambda run: tuple.__new__(kind, [part(run) for part in parts])
+        if kind not in _by_identity():
+            return self._constant(thing)
+        if id(thing) not in self.known:
+            key = len(self.known)
+
+            def once(run: Run) -> Any:
+                if key not in run.made:
+                    run.made[key] = recipe(run)
+                return run.made[key]
+
+            self.known[id(thing)] = (thing, once)
+            recipe = _by_identity()[kind](self, thing, key)
+        return self.known[id(thing)][1]
+
+    def value(self, value: Value) -> Recipe:
+        index = len(self.values)
+        self.values.append(value)
+        return lambda run: run.arrays[index]
+
+    def _constant(self, thing: Any) -> Recipe:
+        if isinstance(thing, choices.Lost):
+            choices.use_lost(thing)
+        local = type(thing) is FunctionType and functions.is_traced(thing)
+        if local or isinstance(thing, StandIn | MethodType | collections.abc.Iterator):
+            context.refuse(
+                f"a {thing.__class__.__name__} that is made while tracing cannot leave the function",
+                hint="give arrays, numbers, or containers and objects that hold them",
+            )
+        if type(thing) is np.ndarray:
+            return lambda _: thing.copy()
+        return lambda _: thing
+
+    def fetch(self, source: Source, now: Any) -> Recipe:
+        """The user's own object."""
+        if not context.current().live:
+            return lambda _: now
+        return lambda run: source.fetch(run.arguments)
+
+    def _scalar(self, thing: placeholders.TracedValue) -> Recipe:
+        array = self.value(thing.value)
+        if type(thing) is placeholders.TracedNumber:
+            return lambda run: array(run).item()
+        return lambda run: array(run)[()]
+
+    def _array(self, thing: placeholders.TracedArray, _: int) -> Recipe:
+        if self.copies:
+            array = self.value(thing.sym.value)
+            return lambda run: np.array(array(run))
+        view, captured = thing.view, thing.view.buffer.captured
+        recipe = self.of(view.buffer)
+        for op in view.ops:
+            recipe = self._viewed(op, recipe)
+        return (
+            recipe
+            if view.ops or not captured or captured.whole is thing
+            else lambda run: recipe(run)[...]
+        )
+
+    def _buffer(self, buffer: Buffer, _: int) -> Recipe:
+        if buffer.captured:
+            return self.fetch(buffer.captured.source, buffer.captured.array)
+        own = self.value(buffer.load())
+        others = [
+            (self.value(shared), self.of(other))
+            for other, shared in buffer.linked().items()
+            if isinstance(shared, Value) and (other.captured or id(other) in self.known)
+        ]
+        return lambda run: next((same for shared, same in others if shared(run)), own)(run)
+
+    def _viewed(self, op: Op, whole: Recipe) -> Recipe:
+        sizes = {size: self.value(size) for size in op.sizes}
+
+        def view(run: Run) -> Any:
+            now = {size: recipe(run) for size, recipe in sizes.items()}
+            return np.asarray(op.map_dims(lambda dim: evaluate_dim(dim, now)).evaluate(whole(run)))
+
+        return view
+
+    def _slice(self, thing: slice) -> Recipe:
+        parts = self.of((thing.start, thing.stop, thing.step))
+        return lambda run: slice(*parts(run))
+
+    def _text(self, thing: text.Text) -> Recipe:
+        function, args, kwargs = thing.function, self.of(thing.args), self.of(thing.kwargs)
+        return lambda run: function(*args(run), **kwargs(run))
+
+    def _choice(self, thing: choices.Choice) -> Recipe:
+        tag, options = self.value(thing._tag), list(map(self.of, thing._options))
+        return lambda run: options[tag(run)](run)
+
+    def _range(self, thing: steps.Range) -> Recipe:
+        bounds = self.of((thing.start, thing.stop, thing.step))
+        return lambda run: range(*bounds(run))
+
+    def _foreign(self, thing: foreign.Foreign) -> Recipe:
+        home, example = thing._home, thing._example
+        if isinstance(home, Source):
+            return self.fetch(home, example)
+        return (lambda _: home.made) if home else lambda _: copy.deepcopy(example)
+
+    def _real_container(self, thing: Any, _: int) -> Recipe:
+        if type(thing) is dict:
+            pairs = self.of(tuple(thing.items()))
+            return lambda run: dict(pairs(run))
+        items, kind = self.of(tuple(thing)), type(thing)
+        limit = [thing.maxlen] if kind is collections.deque else []
+        return lambda run: kind(items(run), *limit)
+
+    def _rows(self, thing: rows.Rows) -> Recipe:
+        count, columns = self.of(thing.count), [self.value(x.sym.value) for x in thing.columns]
+
+        def items(run: Run) -> list[Any]:
+            arrays = (column(run)[: count(run)] for column in columns)
+            return list(item(iter([np.array(x) for x in arrays]), count(run)))
+
+        item = self._items(thing.item)
+        return items
+
+    def _items(self, form: forms.Form) -> Callable[[Any, int], Any]:
+        """From the columns of some rows to their items."""
+        if not form.varies:
+            return lambda _, count: [form.thing] * count
+        if isinstance(form, forms.Leaf):
+            kind = form.kind
+            return lambda columns, _: next(columns).tolist() if kind == "number" else next(columns)
+        assert isinstance(form, forms.Group)
+        parts, real = list(map(self._items, form.items)), form.real
+        return lambda columns, count: [
+            real(list(x)) for x in zip(*[p(columns, count) for p in parts])
+        ]
+
+    def _captured(self, thing: Any) -> Recipe | None:
+        """The user's object, where `thing` stands for one."""
+        trace = context.current()
+        for real, stand_in, source in trace.shadows.values():
+            if stand_in is thing:
+                if self.copies and type(thing) is proxies.Proxy and trace.has_changed_outside():
+                    context.refuse(
+                        f"{source} is handed to Python while the function's stores are pending",
+                        hint="pass the arrays and numbers that it holds",
+                    )
+                return self.fetch(source, real)
+        return None
+
+    def _container(self, thing: containers.Container, _: int) -> Recipe:
+        return (not self.copies and self._captured(thing)) or self.of(thing._held())
+
+    def _mapping(self, thing: mappings.TracedDict, _: int) -> Recipe:
+        if not self.copies and (captured := self._captured(thing)):
+            return captured
+        pairs, kind = self.of(tuple(thing._entries.items().items())), thing.__class__
+        factory = [self.of(thing._factory)] if kind is collections.defaultdict else []
+        kind = kind if kind.__module__ == "collections" else dict
+        return lambda run: kind(*(f(run) for f in factory), _present(pairs(run)))
+
+    def _object(self, thing: proxies.Proxy, key: int) -> Recipe:
+        if captured := self._captured(thing):
+            return captured
+        kind, pairs = thing.__class__, self.of(tuple(proxies.attributes_of(thing).items()))
+
+        def make(run: Run) -> Any:
+            run.made[key] = made = kind.__new__(kind)  # Its attributes may lead back to it.
+            return proxies.filled(made, _present(pairs(run)))
+
+        return make
+
+
+def _present(pairs: Any) -> dict[Any, Any]:
+    return {key: value for key, value in pairs if value is not UNSET}
+
+
+@functools.cache
+def _by_value() -> dict[type, Callable[[Recipes, Any], Recipe]]:
+    return {
+        placeholders.TracedScalar: Recipes._scalar,
+        placeholders.TracedNumber: Recipes._scalar,
+        slice: Recipes._slice,
+        text.Text: Recipes._text,
+        choices.Choice: Recipes._choice,
+        steps.Range: Recipes._range,
+        foreign.Foreign: Recipes._foreign,
+        rows.Rows: Recipes._rows,
+        hooked.Hooked: lambda recipes, thing: recipes.of(hooked.unhooked(thing)),
+    }
+
+
+@functools.cache
+def _by_identity() -> dict[type, Callable[[Recipes, Any, int], Recipe]]:
+    return {
+        placeholders.TracedArray: Recipes._array,
+        Buffer: Recipes._buffer,
+        containers.Container: Recipes._container,
+        mappings.TracedDict: Recipes._mapping,
+        proxies.Proxy: Recipes._object,
+        **dict.fromkeys((list, dict, set, collections.deque), Recipes._real_container),
+    }

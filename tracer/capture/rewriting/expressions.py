@@ -1,0 +1,144 @@
+"""Rewriting the expressions that Python lets no object overload."""
+
+from __future__ import annotations
+
+import ast
+from typing import Any
+
+from tracer.capture.rewriting import names, scopes
+
+_LOOKING_AT_THE_FRAME = {"locals", "globals", "vars", "dir"}
+_COMPARISONS = {
+    ast.Lt: "lt", ast.LtE: "le", ast.Gt: "gt", ast.GtE: "ge", ast.Eq: "eq", ast.NotEq: "ne",
+    ast.Is: "is", ast.IsNot: "is not", ast.In: "in", ast.NotIn: "not in",
+}  # fmt: skip
+
+
+def load(name: str) -> ast.Name:
+    return ast.Name(name, ast.Load())
+
+
+def hook(name: str, *args: ast.expr) -> ast.Call:
+    return ast.Call(ast.Attribute(load(names.HOOKS), name, ast.Load()), list(args), [])
+
+
+def parameters(*given: str) -> ast.arguments:
+    return ast.arguments([], [ast.arg(name) for name in given], None, [], [], None, [])
+
+
+def thunk(body: ast.expr) -> ast.Lambda:
+    return ast.Lambda(parameters(), body)
+
+
+def can_defer(*nodes: ast.AST) -> bool:
+    """Whether the code means the same inside a function of its own."""
+    return not scopes.holds(nodes, ast.NamedExpr, ast.Yield, ast.YieldFrom, ast.Await)
+
+
+class Expressions(ast.NodeTransformer):
+    """Rewrites the code of one function."""
+
+    def __init__(self, first_parameter: str | None, global_names: frozenset[str]) -> None:
+        self.first_parameter, self.global_names = first_parameter, global_names
+
+    def visit(self, node: Any) -> Any:
+        new = super().visit(node)
+        return ast.copy_location(new, node) if isinstance(new, ast.expr) else new
+
+    def condition(self, node: ast.expr) -> ast.expr:
+        """An expression of which only the truth matters."""
+        if isinstance(node, ast.BoolOp) and can_defer(node):
+            return ast.copy_location(
+                self._lazily(node, list(map(self.condition, node.values))), node
+            )
+        return ast.copy_location(hook("truth", self.visit(node)), node)
+
+    def _lazily(self, node: ast.BoolOp, operands: list[ast.expr]) -> ast.expr:
+        name = "both" if isinstance(node.op, ast.And) else "either"
+        return hook(name, operands[0], *map(thunk, operands[1:]))
+
+    def visit_BoolOp(self, node: ast.BoolOp) -> Any:
+        if not can_defer(node):
+            return self.generic_visit(node)
+        return self._lazily(node, list(map(self.visit, node.values)))
+
+    def visit_UnaryOp(self, node: ast.UnaryOp) -> Any:
+        if isinstance(node.op, ast.Not):
+            return hook("negate", self.condition(node.operand))
+        return self.generic_visit(node)
+
+    def visit_IfExp(self, node: ast.IfExp) -> Any:
+        if not can_defer(node.body, node.orelse):
+            return self.generic_visit(node)
+        arms = (thunk(self.visit(arm)) for arm in (node.body, node.orelse))
+        return hook("choose", self.condition(node.test), *arms)
+
+    def visit_Compare(self, node: ast.Compare) -> Any:
+        overloadable = len(node.ops) == 1 and len(_COMPARISONS[type(node.ops[0])]) == 2
+        if (overloadable and not isinstance(node.ops[0], ast.Is | ast.In)) or not can_defer(
+            *node.comparators
+        ):
+            return self.generic_visit(node)
+        links = (
+            ast.Tuple([ast.Constant(_COMPARISONS[type(op)]), thunk(self.visit(right))], ast.Load())
+            for op, right in zip(node.ops, node.comparators)
+        )
+        return hook("compare", self.visit(node.left), *links)
+
+    def visit_Call(self, node: ast.Call) -> Any:
+        name = node.func.id if isinstance(node.func, ast.Name) else None
+        if name in _LOOKING_AT_THE_FRAME and not node.args:
+            return (
+                load(names.GLOBALS)
+                if name == "globals"
+                else hook("refuse_frame", ast.Constant(name))
+            )
+        if name == "super" and not node.args and self.first_parameter:
+            node.args = [load("__class__"), load(self.first_parameter)]
+        self.generic_visit(node)
+        node.func = ast.copy_location(hook("callee", node.func), node)
+        return node
+
+    def visit_Subscript(self, node: ast.Subscript) -> Any:
+        self.generic_visit(node)
+        node.value = ast.copy_location(hook("box", node.value), node)
+        return node
+
+    def visit_Name(self, node: ast.Name) -> Any:
+        if node.id in self.global_names:
+            return ast.Subscript(load(names.GLOBALS), ast.Constant(node.id), node.ctx)
+        return node
+
+    def _owned(self, node: ast.expr) -> Any:
+        self.generic_visit(node)
+        return hook("own", node) if isinstance(getattr(node, "ctx", ast.Load()), ast.Load) else node
+
+    visit_List = visit_Dict = visit_Set = _owned
+    visit_ListComp = visit_DictComp = visit_SetComp = visit_GeneratorExp = _owned
+
+    def visit_JoinedStr(self, node: ast.JoinedStr) -> Any:
+        def part(value: Any) -> ast.expr:
+            if not isinstance(value, ast.FormattedValue):
+                return value  # type: ignore[no-any-return]
+            spec = self.visit(value.format_spec) if value.format_spec else ast.Constant("")
+            return ast.Tuple(
+                [self.visit(value.value), ast.Constant(value.conversion), spec], ast.Load()
+            )
+
+        return hook("formatted", *map(part, node.values))
+
+    def visit_BinOp(self, node: ast.BinOp) -> Any:
+        self.generic_visit(node)
+        if isinstance(node.op, ast.Mod) and isinstance(getattr(node.left, "value", None), str):
+            return hook("interpolated", node.left, node.right)
+        return node
+
+    def visit_match_case(self, node: ast.match_case) -> Any:
+        pattern, node.pattern = node.pattern, ast.MatchAs()
+        self.generic_visit(node)
+        node.pattern = pattern
+        return node
+
+    def visit_arg(self, node: ast.arg) -> Any:
+        node.annotation = None
+        return node

@@ -1,0 +1,204 @@
+"""What rewritten code calls."""
+
+from __future__ import annotations
+
+import functools
+import operator
+from collections.abc import Callable
+from typing import Any, NoReturn
+
+import numpy as np
+
+from ir import functions as fn
+from tracer.capture import actuals, context
+from tracer.capture.calls import dispatch, numpy_calls, python_calls
+from tracer.capture.flow import blocks, branches, choices, handlers, loops
+from tracer.capture.journal import Slot
+from tracer.capture.objects import hooked, proxies
+from tracer.capture.values import text
+from tracer.capture.values.base import StandIn
+
+
+def _later(module: Any, name: str) -> Callable[..., Any]:
+    return lambda *args: getattr(module, name)(*args)
+
+
+truth, negate = _later(python_calls, "truth"), _later(python_calls, "negate")
+branch, choose = _later(branches, "branch"), _later(branches, "choose")
+for_loop, while_loop = _later(loops, "for_loop"), _later(loops, "while_loop")
+attempt, protect = _later(handlers, "attempt"), _later(handlers, "protect")
+call, own = _later(blocks, "call"), _later(dispatch, "own")
+
+
+def callee(function: Any) -> Callable[..., Any]:
+    return lambda *args, **kwargs: dispatch.call(function, args, kwargs)
+
+
+class _Box:
+    """Subscripts a real object, with an index that may be traced."""
+
+    def __init__(self, target: Any) -> None:
+        self.target = target
+
+    def __getitem__(self, index: Any) -> Any:
+        target = self.target
+        for name in ("r_", "c_", "mgrid", "ogrid"):
+            if target is getattr(np, name):
+                found = fn.FUNCTIONS[f"numpy.{name}"]
+                return dispatch.guarded(numpy_calls.compiled, found, found.name, (index,), {})
+        if type(target) in (np.ndarray, range):
+            return (
+                dispatch.call(np.asarray, (target,), {})[index]
+                if actuals.holds_traced(index)
+                else dispatch.own(target[index])
+            )
+        return (
+            python_calls.item_of(target, index)
+            if isinstance(target, tuple | list)
+            else target[index]
+        )
+
+    def __setitem__(self, index: Any, value: Any) -> None:
+        dispatch.require_own(self.target)
+        self.target[index] = value
+
+    def __delitem__(self, index: Any) -> None:
+        dispatch.require_own(self.target)
+        del self.target[index]
+
+
+def box(target: Any) -> Any:
+    return target if isinstance(target, StandIn) else _Box(target)
+
+
+def both(first: Any, *others: Callable[[], Any]) -> Any:
+    return (
+        choose(first, lambda: both(others[0](), *others[1:]), lambda: _tested(first, False))
+        if others
+        else first
+    )
+
+
+def either(first: Any, *others: Callable[[], Any]) -> Any:
+    return (
+        choose(first, lambda: _tested(first, True), lambda: either(others[0](), *others[1:]))
+        if others
+        else first
+    )
+
+
+def _tested(thing: Any, outcome: bool) -> Any:
+    """`thing` in the arm where its truth is known, which for a boolean says all."""
+    return thing.__class__(outcome) if thing.__class__ in (bool, np.bool_) else thing
+
+
+def _identical(a: Any, b: Any) -> Any:
+    for choice, other in ((a, b), (b, a)):
+        if type(choice) is choices.Choice:
+            return choices.split(choice, functools.partial(_identical, other))
+    if isinstance(a, bool) and isinstance(b, bool):
+        return a == b
+    return proxies.real_class(hooked.unhooked(a)) is proxies.real_class(hooked.unhooked(b))
+
+
+_TESTS: dict[str, Callable[[Any, Any], Any]] = {
+    "is": _identical,
+    "is not": lambda a, b: negate(_identical(a, b)),
+    "in": lambda a, b: python_calls.contains(b, a),
+    "not in": lambda a, b: negate(python_calls.contains(b, a)),
+}
+
+
+def compare(left: Any, *links: tuple[str, Callable[[], Any]]) -> Any:
+    (name, operand), *rest = links
+    result = (_TESTS.get(name) or getattr(operator, name))(left, right := operand())
+    return both(result, lambda: compare(right, *rest)) if rest else result
+
+
+def _join(*parts: Any) -> str:
+    def piece(value: Any, conversion: int, spec: str) -> str:
+        convert = {ord("s"): str, ord("r"): repr, ord("a"): ascii}.get(conversion)
+        return format(convert(value) if convert else value, spec)
+
+    return "".join(part if type(part) is str else piece(*part) for part in parts)
+
+
+def formatted(*parts: Any) -> Any:
+    return text.text(_join, *parts)
+
+
+def interpolated(template: str, values: Any) -> Any:
+    return text.text(operator.mod, template, values)
+
+
+def breaking() -> BaseException:
+    return context.current().loops[-1].broke.jump()
+
+
+def continuing() -> BaseException:
+    return context.current().loops[-1].continued.jump()
+
+
+def returning(value: Any) -> BaseException:
+    return context.current().frames[-1].returned.jump(choices.settled(value))
+
+
+def raising(error: Any) -> Any:
+    def throw(option: Any) -> NoReturn:
+        raise option
+
+    return choices.split(error, throw) if type(error) is choices.Choice else error
+
+
+def resume(exits: blocks.Exits | None) -> None:
+    if exits is not None:
+        blocks.resume(exits)
+
+
+def finally_(body: Callable[[], None], final: Callable[[], None]) -> None:
+    try:
+        exits = protect(body)
+    except Exception:
+        final()
+        raise
+    final()
+    blocks.resume(exits)
+
+
+def error_of(attempt: handlers.Attempt, index: int) -> Any:
+    return attempt.errors[index]
+
+
+def handle(attempt: handlers.Attempt, otherwise: Callable[[], None], *bodies: Any) -> None:
+    for caught, body in reversed(list(zip(attempt.caught, bodies))):
+        otherwise = functools.partial(branch, caught, body, otherwise)
+    otherwise()
+
+
+def gather(
+    function: Any, loops: Callable[..., None], source: Any, *args: Any, **kwargs: Any
+) -> Any:
+    """`function` of a comprehension, which `loops` runs with a sink for its items."""
+    if function is sum:
+        total = Slot(*args or kwargs.values() or [0])
+        loops(lambda item: total.write(total.held + item), source)
+        return total.held
+    if function is any or function is all:
+        found = Slot(False)
+
+        def note(item: Any) -> Any:
+            found.write(truth(item) if function is any else negate(item))
+            return found.held
+
+        loops(note, source)
+        return found.held if function is any else negate(found.held)
+    loops((items := own([])).append, source)
+    return items if function is list else dispatch.call(function, (items, *args), kwargs)
+
+
+def refuse_frame(name: str) -> NoReturn:
+    context.refuse(f"{name}() cannot be traced", hint="name the variables that you need")
+
+
+def refuse_class() -> NoReturn:
+    context.refuse("a class is defined inside a traced function", hint="define it outside")

@@ -1,0 +1,279 @@
+"""Rewriting control flow: each block becomes a function, which a hook runs or traces.
+
+All of a function's variables become cells that its blocks share, so a hook can save and set them.
+"""
+
+from __future__ import annotations
+
+import ast
+import itertools
+from collections.abc import Iterable, Sequence
+from typing import Any, TypeVar
+
+from tracer.capture.rewriting import names, scopes
+from tracer.capture.rewriting.expressions import (
+    Expressions,
+    can_defer,
+    hook,
+    load,
+    parameters,
+    thunk,
+)
+
+Definition = TypeVar("Definition", bound=ast.FunctionDef | ast.Lambda)
+_NOTHING = ast.Constant(None)
+_numbers = itertools.count()
+
+
+def rewrite(node: Definition) -> Definition:
+    """`node`, changed in place."""
+    arguments = [*node.args.posonlyargs, *node.args.args]
+    first = arguments[0].arg if arguments else None
+    for argument in ast.walk(node.args):
+        if isinstance(argument, ast.arg):
+            argument.annotation = None
+    if isinstance(node, ast.Lambda):
+        node.body = _Nested(first, frozenset()).visit(node.body)
+        return node
+    node.returns = None
+    if scopes.holds(node.body, ast.Yield, ast.YieldFrom, ast.TryStar):
+        # A generator's frame cannot be split, so its control flow stays Python's.
+        plain = _Nested(first, scopes.declared(node.body, ast.Global))
+        node.body = [plain.visit(statement) for statement in node.body]
+    else:
+        node.body = _Statements(node, first).function(node)
+    return node
+
+
+def _function(name: str, given: Sequence[str], body: list[ast.stmt]) -> ast.FunctionDef:
+    made: Any = ast.parse("def f(): pass").body[0]
+    made.name, made.args, made.body = name, parameters(*given), body
+    return made  # type: ignore[no-any-return]
+
+
+def _assign(target: ast.expr | str, value: ast.expr) -> ast.stmt:
+    return ast.Assign([ast.Name(target, ast.Store()) if isinstance(target, str) else target], value)
+
+
+def _cells(variables: Iterable[str]) -> ast.expr:
+    """A lambda whose closure is these variables."""
+    return thunk(ast.Tuple(list(map(load, sorted(variables))), ast.Load()))
+
+
+def _fresh(role: str) -> str:
+    return names.made(role, next(_numbers))
+
+
+class _Nested(Expressions):
+    """Also rewrites the functions that a function defines."""
+
+    def _definition(self, node: Any) -> Any:
+        node.args.defaults = list(map(self.visit, node.args.defaults))
+        node.args.kw_defaults = [value and self.visit(value) for value in node.args.kw_defaults]
+        return rewrite(node)
+
+    visit_FunctionDef = visit_Lambda = _definition
+
+    def visit_ClassDef(self, node: ast.ClassDef) -> Any:
+        refusal = ast.Expr(hook("refuse_class"))
+        return ast.copy_location(refusal, node)
+
+
+class _Statements(_Nested):
+    def __init__(self, node: ast.FunctionDef, first_parameter: str | None) -> None:
+        super().__init__(first_parameter, scopes.declared(node.body, ast.Global))
+        self.outer = scopes.declared(node.body, ast.Nonlocal)
+        self.given = frozenset(x.arg for x in ast.walk(node.args) if isinstance(x, ast.arg))
+        self.variables = (scopes.bound(node.body) | self.given | self.outer) - self.global_names
+        self.liveness = scopes.Liveness(scopes.captured(node.body) | self.outer | self.global_names)
+        self.liveness.block(node.body, frozenset(), {})
+        self.hoisted: list[ast.stmt] | None = []
+        """Definitions for the statement that is being rewritten; `None` where there can be none."""
+        self.handling: list[ast.expr] = []
+        """The errors of the enclosing handlers."""
+
+    def function(self, node: ast.FunctionDef) -> list[ast.stmt]:
+        shared = self.variables & self.liveness.always
+        body = self.block("body", [*node.body, ast.copy_location(ast.Return(None), node.body[-1])])
+        # An annotation makes a name local without setting it.
+        own = sorted(self.variables - self.given - self.outer)
+        local = [ast.AnnAssign(ast.Name(name, ast.Store()), _NOTHING, None, 1) for name in own]
+        call = hook("call", body, _cells(shared), _cells(self.variables - shared))
+        outer = [ast.Nonlocal(sorted(self.outer))] if self.outer else []
+        return [*outer, *local, *(self.hoisted or ()), ast.Return(call)]
+
+    def statements(self, body: Sequence[ast.stmt]) -> list[ast.stmt]:
+        outer, result = self.hoisted, []
+        for statement in body:
+            self.hoisted = hoisted = []
+            new = self.visit(statement)
+            for made in (*hoisted, *(new if isinstance(new, list) else [new] if new else [])):
+                result.append(_located(made, statement))
+        self.hoisted = outer
+        return result or [ast.Pass()]
+
+    def block(self, role: str, body: Sequence[ast.stmt], *given: str) -> ast.expr:
+        """Hoist a function that runs `body` on this function's variables."""
+        return self._hoist(role, self.statements(body), *given)
+
+    def _hoist(self, role: str, body: list[ast.stmt], *given: str) -> ast.expr:
+        shared = [(ast.Nonlocal, self.variables), (ast.Global, self.global_names)]
+        declarations = [kind(sorted(which)) for kind, which in shared if which]
+        assert self.hoisted is not None
+        self.hoisted.append(_function(name := _fresh(role), given, [*declarations, *body]))
+        return load(name)
+
+    def _dead(self, node: ast.stmt) -> ast.expr:
+        return _cells(self.liveness.dead.get(node, frozenset()))
+
+    def _branch(
+        self, test: ast.expr, then: ast.expr, otherwise: ast.expr, dead: ast.expr
+    ) -> ast.stmt:
+        return ast.Expr(hook("branch", test, then, otherwise, dead))
+
+    def visit_If(self, node: ast.If) -> Any:
+        arms = (self.block("then", node.body), self.block("else", node.orelse))
+        return self._branch(self.condition(node.test), *arms, self._dead(node))
+
+    def visit_Assert(self, node: ast.Assert) -> Any:
+        error = ast.Call(load("AssertionError"), [node.msg] if node.msg else [], [])
+        failing = ast.If(ast.UnaryOp(ast.Not(), node.test), [ast.Raise(error, None)], [])
+        return self.visit(_located(failing, node)) if __debug__ else None
+
+    def _loop(self, node: ast.For | ast.While, call: ast.expr) -> ast.stmt:
+        if not node.orelse:
+            return ast.Expr(call)
+        return self._branch(call, self.block("else", node.orelse), thunk(_NOTHING), _NOTHING)
+
+    def visit_For(self, node: ast.For) -> Any:
+        item = _fresh("item")
+        body = self.block(
+            "step", [_located(_assign(node.target, load(item)), node), *node.body], item
+        )
+        short = ast.Constant(getattr(node, "short", 0))
+        return self._loop(
+            node, hook("for_loop", self.visit(node.iter), body, self._dead(node), short)
+        )
+
+    def visit_While(self, node: ast.While) -> Any:
+        test = self._hoist("test", [ast.Return(self.condition(node.test))])
+        return self._loop(
+            node, hook("while_loop", test, self.block("step", node.body), self._dead(node))
+        )
+
+    def visit_Break(self, node: ast.Break) -> Any:
+        return ast.Raise(hook("breaking"), None)
+
+    def visit_Continue(self, node: ast.Continue) -> Any:
+        return ast.Raise(hook("continuing"), None)
+
+    def visit_Return(self, node: ast.Return) -> Any:
+        return ast.Raise(
+            hook("returning", self.visit(node.value) if node.value else _NOTHING), None
+        )
+
+    def visit_Raise(self, node: ast.Raise) -> Any:
+        if node.exc is None and self.handling:
+            return ast.Raise(self.handling[-1], None)
+        node.cause = None  # It may be one of several errors, which Python would not take.
+        self.generic_visit(node)
+        node.exc = node.exc and hook("raising", node.exc)
+        return node
+
+    def visit_With(self, node: ast.With) -> Any:
+        exits = _fresh("exits")
+        body = [_assign(exits, hook("protect", self.block("with", node.body)))]
+        inside = ast.With(list(map(self.visit, node.items)), body)
+        return [_assign(exits, _NOTHING), inside, ast.Expr(hook("resume", load(exits)))]
+
+    def visit_Try(self, node: ast.Try) -> Any:
+        if node.finalbody:
+            handled = [_located(ast.Try(node.body, node.handlers, node.orelse, []), node)]
+            body = self.block("try", handled if node.handlers else node.body)
+            return ast.Expr(hook("finally_", body, self.block("finally", node.finalbody)))
+        attempt = _fresh("attempt")
+        kinds = (
+            thunk(self.visit(h.type) if h.type else load("BaseException")) for h in node.handlers
+        )
+        start = _assign(attempt, hook("attempt", self.block("try", node.body), *kinds))
+        handlers = []
+        for index, handler in enumerate(node.handlers):
+            error = hook("raising", hook("error_of", load(attempt), ast.Constant(index)))
+            binding = [_assign(handler.name, error.args[0])] if handler.name else []
+            self.handling.append(error)
+            handlers.append(self._hoist("except", [*binding, *self.statements(handler.body)]))
+            self.handling.pop()
+        return [
+            start,
+            ast.Expr(hook("handle", load(attempt), self.block("else", node.orelse), *handlers)),
+        ]
+
+    def visit_match_case(self, node: ast.match_case) -> Any:
+        node.guard, node.body = node.guard and self.visit(node.guard), self.statements(node.body)
+        return node
+
+    def visit_AnnAssign(self, node: ast.AnnAssign) -> Any:
+        return node.value and self.visit(_assign(node.target, node.value))
+
+    def _declaration(self, node: ast.stmt) -> None:
+        return None
+
+    visit_Global = visit_Nonlocal = _declaration
+
+    def _natively(self, node: ast.expr) -> Any:
+        """A comprehension whose loops stay Python's. Its own variables are not seen from outside."""
+        hoisted, self.hoisted = self.hoisted, None
+        result = self._owned(node)
+        self.hoisted = hoisted
+        return result
+
+    visit_DictComp = visit_SetComp = visit_GeneratorExp = _natively
+
+    def visit_ListComp(self, node: ast.ListComp) -> Any:
+        if not self._can_gather(node):
+            return self._natively(node)
+        return hook("gather", load("list"), *self._as_loops(node))
+
+    def visit_Call(self, node: ast.Call) -> Any:
+        if not scopes.is_gathering(node) or not self._can_gather(node.args[0]):
+            return super().visit_Call(node)
+        rest = [*self._as_loops(node.args[0]), *map(self.visit, node.args[1:])]
+        call = hook("gather", self.visit(node.func), *rest)
+        call.keywords = list(map(self.visit, node.keywords))
+        return call
+
+    def _can_gather(self, node: Any) -> bool:
+        return (
+            self.hoisted is not None
+            and can_defer(node)
+            and not any(g.is_async for g in node.generators)
+        )
+
+    def _as_loops(self, node: Any) -> list[ast.expr]:
+        """A function that hands each item to a sink until that says to stop, and its iterable."""
+        sink, source, name = _fresh("sink"), _fresh("source"), _fresh("comprehension")
+        body: ast.stmt = ast.If(ast.Call(load(sink), [node.elt], []), [ast.Return(None)], [])
+        for index, clause in reversed(list(enumerate(node.generators))):
+            for test in reversed(clause.ifs):
+                body = ast.If(test, [body], [])
+            body = ast.For(clause.target, clause.iter if index else load(source), [body], [])
+            body.short = SHORT_COMPREHENSION  # type: ignore[attr-defined]
+        made = _located(_function(name, (sink, source), [body]), node)
+        inner = _Statements(made, self.first_parameter)
+        made.body = inner.function(made)
+        assert self.hoisted is not None
+        self.hoisted.append(made)
+        return [load(name), self.visit(node.generators[0].iter)]
+
+
+SHORT_COMPREHENSION = 4
+"""Comprehensions this short mostly work out shapes and axes, which are wanted in Python."""
+
+
+def _located(node: Any, at: ast.AST) -> Any:
+    """Give the parts of `node` that were made here the line of `at`."""
+    if isinstance(node, ast.FunctionDef) and node.name.startswith("<"):
+        ast.copy_location(node, at)
+    return ast.fix_missing_locations(
+        node if hasattr(node, "lineno") else ast.copy_location(node, at)
+    )

@@ -1,0 +1,125 @@
+"""Tracing for `jit`: a function, the guards under which it holds, and what to do with its results."""
+
+from __future__ import annotations
+
+import functools
+import itertools
+from collections.abc import Callable, Mapping, Sequence
+from typing import Any
+
+import attrs
+import numpy as np
+
+from ir.errors import TraceError
+from ir.graph import Function
+from ir.interface import Output
+from ir.types import Array
+from tracer.capture import context, finishing, recipes, tracing
+from tracer.capture.guards import Guard, compile_guards, overlap
+from tracer.capture.inputs import Input
+from tracer.capture.plan import Plan
+from tracer.capture.sources import STORES, Source
+from tracer.capture.trace import Trace
+
+
+@attrs.frozen(eq=False)
+class Specialisation:
+    function: Function
+    enter: Callable[[Any], Guard | tuple[Any, ...]]
+    """From a call's arguments to the function's, or to the guard that fails."""
+    leave: Callable[[Sequence[Array], Any, tuple[Any, ...]], Any] | None
+    """From the results and both kinds of arguments to Python's result, having made the stores.
+    There is none where Python's result is the one array."""
+    shapes: Mapping[Source, tuple[int, ...]]
+    numbers: Mapping[Source, object]
+    """The numbers that it is specialised on."""
+    changed: Sequence[Source]
+    """What a call changes, besides its arguments."""
+    unrolled: Sequence[tuple[Any, int, TraceError]]
+
+
+def specialise(
+    function: Any, args: Sequence[Any], kwargs: Mapping[str, Any], plan: Plan
+) -> Specialisation:
+    return tracing.run(function, args, kwargs, plan, functools.partial(_finish, function))
+
+
+def _finish(function: Any, trace: Trace, result: Any) -> Specialisation:
+    stores = finishing.stores(trace)
+    constants = {g.source: g.operands[0] for g in trace.guards if g.test in ("value", "bits")}
+    trace.plan.store({source for source, _ in stores if source in constants})
+
+    packed = recipes.Recipes(copies=False)
+    returned = packed.of(result)
+    stored = [(source, packed.of(slot.held)) for source, slot in stores]
+    writes = finishing.written(trace)
+    _guard_overlaps(trace, list(writes))
+    _guard_sharing(trace, [source for source, _ in stores])
+    outputs = tuple(map(Output, range(len(packed.values))))
+    made = finishing.function(
+        trace, tracing.name_of(function), trace.inputs, outputs, packed.values, writes
+    )
+
+    copied = [
+        (trace.inputs.index(x), x.source) for x in writes if x.convert not in (None, np.transpose)
+    ]
+    changed = [*(source for source, _ in stores), *(x.source for x in writes), *trace.generators]
+    is_one_array = (
+        type(result).__name__ == "TracedArray" and not result.view.ops and len(outputs) == 1
+    )
+    return Specialisation(
+        made,
+        compile_guards(trace.guards, [(given.source, given.convert) for given in trace.inputs]),
+        None
+        if is_one_array and not stored and not copied
+        else functools.partial(_leave, returned, stored, copied),
+        {given.source: given.example.shape for given in trace.inputs if given.view},
+        constants,
+        [source for source in changed if not source.is_argument],
+        [(site[1], steps, reason) for site, (steps, reason) in trace.unrolled.items()],
+    )
+
+
+def _leave(
+    returned: recipes.Recipe,
+    stored: Sequence[tuple[Source, recipes.Recipe]],
+    copied: Sequence[tuple[int, Source]],
+    results: Sequence[Array],
+    arguments: Any,
+    inputs: tuple[Any, ...],
+) -> Any:
+    for index, source in copied:
+        source.fetch(arguments)[...] = inputs[index]
+    run = recipes.Run(results, arguments)
+    result = returned(run)
+    # Every owner and value is found before any store changes the way to it.
+    for source, owner, value in [
+        (s, s.parent.fetch(arguments), make(run)) for s, make in stored if s.parent
+    ]:
+        STORES[source.step](owner, source.key, value)
+    return result
+
+
+def _guard_overlaps(trace: Trace, written: list[Input]) -> None:
+    arrays = [given for given in trace.inputs if given.view]
+    for a in written:
+        for b in arrays:
+            if a is not b and overlap(a.example, b.example):
+                context.refuse(
+                    f"the function writes to {a.source}, which overlaps {b.source} in memory",
+                    hint="pass the whole array and slice it inside the function, or pass a copy",
+                )
+    if written and len(arrays) > 1:
+        others = [given.source for given in arrays if given not in written]
+        trace.guard(
+            "overlap", written[0].source, *(x.source for x in written[1:]), *others, len(written)
+        )
+
+
+def _guard_sharing(trace: Trace, stored: list[Source]) -> None:
+    """An object that is stored to must not turn out to be another one too."""
+    objects = [(type(real), source) for real, _, source in trace.shadows.values()]
+    owners = {source.parent for source in stored}
+    for (kind, a), (other_kind, b) in itertools.combinations(objects if stored else (), 2):
+        if kind is other_kind and (a in owners or b in owners) and not a.step == b.step == "root":
+            trace.guard("sharing", a, b)

@@ -1,0 +1,104 @@
+"""The state of one attempt at tracing a function."""
+
+from __future__ import annotations
+
+import contextlib
+from collections.abc import Iterator
+from typing import TYPE_CHECKING, Any
+
+import attrs
+
+from ir.builder import Builder
+from ir.errors import TraceError
+from ir.graph import Value
+from ir.ops import Check, Op
+from tracer.capture import finishing
+from tracer.capture.flow import handlers
+from tracer.capture.guards import Guard
+from tracer.capture.journal import Journal, Slot, Variable
+from tracer.capture.plan import Plan, Site
+from tracer.capture.sources import Source
+
+if TYPE_CHECKING:
+    from tracer.capture.flow.blocks import Block, Frame
+    from tracer.capture.flow.choices import Lost
+    from tracer.capture.flow.forms import Form
+    from tracer.capture.flow.loops import Loop
+    from tracer.capture.inputs import Input
+    from tracer.capture.values.buffers import Doubt, Memory
+
+
+class TracingBuilder(Builder):
+    def emit_all(self, op: Op, *operands: Value) -> tuple[Value, ...]:
+        if isinstance(op, Check) and handlers.divert(op, operands):
+            return ()
+        return super().emit_all(op, *operands)
+
+    def emit_unhandled(self, check: Check, *operands: Value) -> None:
+        """A check whose error none of the user's handlers may take."""
+        super().emit_all(check, *operands)
+
+
+@attrs.define(eq=False)
+class Trace:
+    plan: Plan
+    live: bool
+    """Whether captured values are read on each call (`jit`), or once and for all (`trace`)."""
+    builder: TracingBuilder = attrs.Factory(TracingBuilder)
+    journal: Journal = attrs.Factory(Journal)
+    error: TraceError | None = None
+
+    # What it found outside.
+    declaring: bool = False
+    """Whether a snapshot is walking its arguments, whose arrays become parameters."""
+    inputs: list[Input] = attrs.Factory(list)
+    guards: list[Guard] = attrs.Factory(list)
+    lengths: dict[Any, tuple[Value, Source, int]] = attrs.Factory(dict)
+    """Symbolic sizes, by name or by example, with the array and axis that give them."""
+    shadows: dict[int, tuple[Any, Any, Source]] = attrs.Factory(dict)
+    """By `id`: an object, its stand-in, and where it was first found."""
+    captured: list[tuple[Source, Slot, Any]] = attrs.Factory(list)
+    """The places that outlive the call, each with what it held at first."""
+    memories: list[tuple[Source, Memory]] = attrs.Factory(list)
+    """The objects that outlive the call."""
+    scopes: dict[tuple[int, bool], dict[str, Any]] = attrs.Factory(dict)
+    """The globals of traced functions, by the `id` of the real ones and by whether hooked."""
+    variables: dict[int, Variable] = attrs.Factory(dict)
+    births: dict[int, tuple[Any, int]] = attrs.Factory(dict)
+    """By `id`: the iterators that traced code made, and when."""
+
+    # Where it stands.
+    blocks: list[Block] = attrs.Factory(list)
+    frames: list[Frame] = attrs.Factory(list)
+    loops: list[Loop] = attrs.Factory(list)
+    attempts: list[handlers.Attempt] = attrs.Factory(list)
+    protected: int = 0
+    """How many `try` and `with` blocks are open."""
+    lost: dict[Doubt, Lost] = attrs.Factory(dict)
+    carried: dict[Site, dict[Slot, Form]] = attrs.Factory(dict)
+    """What each loop carried when it was last traced."""
+    sites: dict[Value, Site] = attrs.Factory(dict)
+    """The loop that each counter, carried value and loop result belongs to."""
+    origins: dict[Value, list[Value]] = attrs.Factory(dict)
+    """What each of those is computed from."""
+
+    # What it reports.
+    generators: dict[Source, None] = attrs.Factory(dict)
+    unrolled: dict[Site, tuple[int, TraceError]] = attrs.Factory(dict)
+
+    def guard(self, test: str, source: Source, *operands: Any) -> None:
+        self.guards.append(Guard(test, source, operands))
+
+    def has_changed_outside(self) -> bool:
+        written = (x.view.buffer.captured for x in self.inputs if x.view)
+        return bool(finishing.stores(self)) or any(x and x.written for x in written)
+
+    @contextlib.contextmanager
+    def at_top(self) -> Iterator[None]:
+        """Emit ahead of all open regions, as for a value that was there before the call."""
+        scopes = self.builder.scopes
+        self.builder.scopes = scopes[:1]
+        try:
+            yield
+        finally:
+            self.builder.scopes = scopes

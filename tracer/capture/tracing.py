@@ -1,0 +1,94 @@
+"""Running a function on stand-ins, again and again until the plan works."""
+
+from __future__ import annotations
+
+import inspect
+from collections.abc import Callable, Mapping, Sequence
+from typing import Any, TypeVar
+
+from ir.errors import Error, Location, TraceError
+from ir.known import NotKnown
+from tracer.capture import context, needs
+from tracer.capture.calls import dispatch
+from tracer.capture.flow import blocks, choices
+from tracer.capture.journal import Slot
+from tracer.capture.objects import shadows
+from tracer.capture.plan import Plan, Retry
+from tracer.capture.sources import Source
+from tracer.capture.trace import Trace
+
+Result = TypeVar("Result")
+
+
+def argument_sources(function: Any, count: int, keywords: Sequence[str]) -> list[Source]:
+    """A source for each argument, those by position first, named after its parameter."""
+    try:
+        parameters = list(inspect.signature(function).parameters.values())
+    except (TypeError, ValueError):
+        parameters = []
+    names = [p.name for p in parameters if p.kind in (p.POSITIONAL_ONLY, p.POSITIONAL_OR_KEYWORD)]
+    rest = next((p.name for p in parameters if p.kind is p.VAR_POSITIONAL), "x")
+    names += (f"{rest}{index}" for index in range(count - len(names)))
+    return [Source("argument", i, label=name) for i, name in enumerate([*names[:count], *keywords])]
+
+
+def name_of(function: Any) -> str:
+    name = getattr(getattr(function, "func", function), "__name__", type(function).__name__)
+    return "function" if name == "<lambda>" else name
+
+
+def definition_of(function: Any) -> Location | None:
+    code = getattr(inspect.unwrap(function), "__code__", None)
+    return code and Location(code.co_filename, code.co_firstlineno)
+
+
+def run(
+    function: Any,
+    args: Sequence[Any],
+    kwargs: Mapping[str, Any],
+    plan: Plan,
+    finish: Callable[[Trace, Any], Result],
+    declare: Callable[[list[Any], list[Source]], list[Any]] | None = None,
+) -> Result:
+    """Trace a call, and `finish` it with its result. A snapshot `declare`s its arguments."""
+    values, sources = [*args, *kwargs.values()], argument_sources(function, len(args), list(kwargs))
+    while True:
+        trace = Trace(plan, live=declare is None)
+        trace.builder.location = definition_of(function)
+        try:
+            with context.running(trace), trace.builder:
+                given = (
+                    declare(values, sources)
+                    if declare
+                    else list(map(shadows.shadow, values, sources))
+                )
+                result = _call(function, given[: len(args)], dict(zip(kwargs, given[len(args) :])))
+                trace.builder.location = trace.builder.location or definition_of(function)
+                return finish(trace, result)
+        except Retry:
+            continue
+
+
+def _call(function: Any, args: Sequence[Any], kwargs: Mapping[str, Any]) -> Any:
+    trace, result = context.current(), Slot()
+
+    def body() -> None:
+        stand_in = shadows.of_root(function, "" if inspect.isroutine(function) else "self")
+        result.write(choices.settled(dispatch.call(stand_in, args, kwargs)))
+
+    try:
+        # Under `jit` an error is compiled too, so that what comes before it still happens.
+        exits = blocks.run(body, in_region=trace.live)
+    except NotKnown as error:
+        needs.remedy(error.value, error)
+    except Error as error:
+        raise trace.error or TraceError(
+            error.message, error.at or trace.builder.location, error.hint
+        ) from None
+    if trace.error:
+        raise trace.error
+    for scope in trace.scopes.values():
+        scope.flush()
+    for _, memory in trace.memories:
+        memory.load()
+    return result.held if exits else None

@@ -1,0 +1,1 @@
+"""Placeholders for arrays, scalars and Python numbers."""

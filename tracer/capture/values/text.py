@@ -1,0 +1,46 @@
+"""Strings that are formatted from traced values, and so exist only at run time."""
+
+from __future__ import annotations
+
+from collections.abc import Callable
+from typing import Any
+
+from tracer.capture import actuals
+from tracer.capture.values.base import COMPARISONS, ITEM_METHODS, StandIn, forwards
+
+
+def _as_string(self: Text, name: str, *args: Any) -> Any:
+    return getattr(str(self), name)(*(str(x) if type(x) is Text else x for x in args))
+
+
+@forwards(_as_string, *ITEM_METHODS, "__hash__", "__format__", *(f"__{c}__" for c in COMPARISONS))
+class Text(StandIn):
+    """`function(*args, **kwargs)`, which `print` and `raise` evaluate when they happen."""
+
+    __slots__ = ("args", "function", "kwargs")
+
+    def __init__(self, function: Callable[..., str], args: Any, kwargs: Any) -> None:
+        self.function, self.args, self.kwargs = function, args, kwargs
+
+    @property  # type: ignore[misc]
+    def __class__(self) -> type:
+        return str
+
+    def __add__(self, other: Any) -> Any:
+        return text(str.__add__, self, other)
+
+    def __radd__(self, other: Any) -> Any:
+        return text(str.__add__, other, self)
+
+    def __getattr__(self, name: str) -> Any:
+        return getattr(str(self), name)
+
+    def __str__(self) -> str:
+        args, kwargs = actuals.actual((self.args, self.kwargs), "a value that becomes text")
+        return self.function(*args, **kwargs)
+
+
+def text(function: Callable[..., str], /, *args: Any, **kwargs: Any) -> Any:
+    """Call a function that formats its arguments: now if they are plain, else when needed."""
+    later = Text(function, *actuals.frozen((args, kwargs)))
+    return later if actuals.holds_traced((later.args, later.kwargs)) else str(later)
