@@ -23,10 +23,10 @@ _BESIDE = "_beside_the_model"
 def imported(name: str) -> Iterator[ModuleType]:
     """A `.py` file or a module. Inside the block, its code can import its neighbours."""
     path = Path(name).absolute() if name.lower().endswith(".py") else None
-    folders = [path.parent, _import_root(path)] if path else [Path.cwd()]
+    folders = [*map(str, [path.parent, _import_root(path)] if path else [Path.cwd()])]
     outside = sys.path, sys.argv, builtins.__import__
-    sys.path, sys.argv = [*map(str, folders), *sys.path], [name]
-    builtins.__import__ = _import_with_namesakes(str(folders[0]))
+    sys.path, sys.argv = [*folders, *sys.path], [name]
+    builtins.__import__ = _import_with_namesakes(folders)
     try:
         # What the user's code prints must stay out of the IR text.
         with contextlib.redirect_stdout(sys.stderr):
@@ -48,7 +48,7 @@ def _run_file(path: Path) -> ModuleType:
     name = ".".join(
         [*path.parent.relative_to(_import_root(path)).parts, path.stem.replace(".", "_")]
     )
-    if name in sys.modules:
+    if name.partition(".")[0] in sys.modules:  # Such as `json.py`, or `ir.py`.
         name = f"{_BESIDE}.{name}"
     spec = ModuleSpec(name, SourceFileLoader(name, str(path)), origin=str(path))
     spec.has_location = True
@@ -57,13 +57,13 @@ def _run_file(path: Path) -> ModuleType:
     return module
 
 
-def _import_with_namesakes(folder: str) -> Any:
+def _import_with_namesakes(folders: list[str]) -> Any:
     """An `__import__` by which the user's `ir.py` is `ir` to their code, and ours is to ours."""
     plain = builtins.__import__
-    specs = filter(None, (PathFinder.find_spec(name, [folder]) for name in _SHADOWED))
+    specs = filter(None, (PathFinder.find_spec(name, folders) for name in _SHADOWED))
     namesakes = {spec.name for spec in specs if spec.origin and not is_ours(spec.origin)}
     package = sys.modules[_BESIDE] = ModuleType(_BESIDE)
-    package.__path__ = [folder]
+    package.__path__ = folders
 
     def import_(
         name: str,

@@ -81,7 +81,7 @@ def _trace(
         positional = [arrange(value) for value in arguments.positional]
         named = nest({name: arrange(value) for name, value in arguments.named.items()})
         args, kwargs = place(function, positional, named)
-        program = tracer.trace(function, *args, **kwargs)
+        program: Program = tracer.trace(function, *args, **kwargs)
         return program.bind(**weights) if weights else program
 
     # Only the function knows whether it wants `p["layers.0.w"]` or `p["layers"][0]["w"]`.

@@ -6,7 +6,7 @@ import contextlib
 import io
 import threading
 from collections.abc import Callable, Mapping, Sequence
-from typing import Any, TypeAlias
+from typing import Any
 
 import numpy as np
 from numpy.typing import ArrayLike
@@ -18,15 +18,15 @@ from ir.interface import Path, output_names, path_name
 from ir.ops import Absent
 from ir.types import Array
 from lowering.executable import Executable
+from tracer import capture
 from tracer.backends import DEFAULT_BACKEND, backend_named, check_backend_name
+from tracer.capture.context import refuse
+from tracer.capture.snapshots import Rebuild
 from tracer.program import binding, formats
 from tracer.program.arguments import row_major
 from tracer.program.formats import File
 from tracer.program.signature import Signature
 from tracer.specs import Spec
-
-Rebuild: TypeAlias = Callable[[Sequence[Array], Mapping[Path, Array]], Any]
-"""Makes the Python result from an executable's results and the arguments."""
 
 
 class Program:
@@ -80,6 +80,8 @@ class Program:
     def __call__(self, /, *args: Any, **kwargs: Any) -> Any:
         """Run it on the arguments that became parameters. It writes to them as the function did."""
         values = self._signature.pick(args, kwargs)
+        if capture.is_tracing():
+            return self._call_in_trace(values)
         # Calls take turns only where they share state.
         with self._lock if self._interface.state else contextlib.nullcontext():
             arrays = self._signature.check(values | self._current_state())
@@ -133,16 +135,15 @@ class Program:
         return formats.write(file, self.function, format, options)
 
     def __getstate__(self) -> dict[str, Any]:
+        """What a `.tir` file holds, and the present state."""
         self.save(text := io.BytesIO(), format="tir")
         with self._lock:
             state = {index: array.copy() for index, array in self._state.items()}
         return {
             "text": text.getvalue(),
             "state": state,
-            "rebuild": self._rebuild,
             "backend": self.backend,
             "optimized": self._optimized,
-            "bound": self._bound,
         }
 
     def __setstate__(self, pickled: dict[str, Any]) -> None:
@@ -150,6 +151,15 @@ class Program:
         state = pickled.pop("state")
         Program.__init__(self, function, **pickled)
         self._state = state
+
+    def _call_in_trace(self, values: Mapping[int, Any]) -> Any:
+        if self._interface.state:
+            refuse(
+                f"the program {self.function.name} keeps state, so it cannot be called in a trace",
+                hint="call the function that it was traced from",
+            )
+        leaves = capture.call_function(self.function, list(values.values()))
+        return self._signature.returned(leaves, convert=False)
 
     def _first(self, index: int) -> Array:
         first = self._interface.state[index]

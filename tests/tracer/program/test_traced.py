@@ -1,0 +1,72 @@
+"""Programs that come from `trace`, and programs inside a trace."""
+
+import pickle
+from typing import NamedTuple
+
+import numpy as np
+import pytest
+
+import tracer
+from tracer.comparison import compare
+
+X = np.arange(6.0).reshape(2, 3)
+ROWS = tracer.spec("f64[n, 3]")
+
+
+class Moments(NamedTuple):
+    mean: np.ndarray
+    first: np.ndarray
+
+
+def moments(x, params):
+    return Moments((x * params["w"][0]).mean(), x[0])
+
+
+def halve(x):
+    x /= 2
+
+
+def test_results_keep_their_classes_and_views_after_bind_and_optimize():
+    params = {"w": [np.ones(3)]}
+    model = tracer.trace(moments, ROWS, params).bind(params=params).optimize()
+    assert compare(model(X), moments(X, params)).same
+    assert np.shares_memory(model(X).first, X)
+    assert pickle.loads(pickle.dumps(model))(X)[0] == X.mean()
+
+
+def test_a_returned_view_cannot_change_bound_data():
+    model = tracer.trace(lambda w: w.T, X).bind(w=X)
+    np.testing.assert_array_equal(model(), X.T)
+    assert not model().flags.writeable
+
+
+def test_baked_arguments_are_not_taken():
+    program = tracer.trace(lambda k, x, mode: x * k, 3, ROWS, mode="fast")
+    np.testing.assert_array_equal(program(X), 3 * X)
+    with pytest.raises(tracer.Error, match="only the arrays and specs it was traced with"):
+        program(3, X)
+
+
+def test_a_traced_function_calls_programs():
+    params = {"w": [np.ones(3)]}
+    measure, shrink = tracer.trace(moments, ROWS, params), tracer.trace(halve, ROWS)
+
+    def outer(x, params):
+        shrink(x)
+        mean, first = measure(x, params=params)
+        return first + mean
+
+    got, want = X.copy(), X.copy()
+    assert compare((tracer.jit(outer)(got, params), got), (outer(want, params), want)).same
+    assert "divide" in str(tracer.trace(outer, ROWS, params))
+
+
+def test_a_traced_function_cannot_call_a_program_with_state():
+    stateful = tracer.trace(halve, X).bind(x=X)
+    with pytest.raises(tracer.TraceError, match=r"test_traced\.py:\d+: .* keeps state"):
+        tracer.jit(lambda: stateful())()
+
+
+def test_a_call_into_python_cannot_be_pickled():
+    with pytest.raises(tracer.ExportError, match="cannot hold the call to"):
+        pickle.dumps(tracer.trace(lambda x: x + np.random.rand(), ROWS))
