@@ -146,7 +146,8 @@ class _Emitter(Evaluator):
             text.begin(latch)
             text.lines.append(f"{following} = add {counter}, {stride}")
             if abs(loop.step) == 1:
-                goes_on = text.run(f"{before} i64 {following}, {stop.name}", "i1")
+                test = before if loop.masked else "icmp ne"
+                goes_on = text.run(f"{test} i64 {following}, {stop.name}", "i1")
             else:  # The next value may pass 64 bits, but the distance to the end does not.
                 high, low = (stop, counter) if stride > 0 else (counter, stop)
                 distance = text.run(f"sub {high}, {low.name}", "i64")
