@@ -52,6 +52,8 @@ def is_effect(function: Any) -> bool:
         return True
     if (module, name) in {("logging", level) for level in _LOGGING} or module.startswith("tqdm"):
         return True
+    if isinstance(getattr(function, "__self__", None), io.IOBase):
+        return name in _EFFECTS_OF[io.IOBase]
     return name == "seed" and "random" in module
 
 

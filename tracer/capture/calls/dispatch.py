@@ -108,8 +108,6 @@ def _call_as_is(function: Any, args: Any, kwargs: Any) -> Any:
         require_own(owner)
     for argument in (*args, owner):
         require_fresh(argument)
-    if origins.library_of(function) == "heapq" and type(args[0]) is containers.Container:
-        args = (args[0]._edit(), *args[1:])
     if origins.library_of(function) in ("functools", "itertools") or function in (map, filter):
         args = tuple(map(hooked.hooked, args))
     result = function(*args, **kwargs)

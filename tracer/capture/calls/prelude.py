@@ -3,6 +3,7 @@
 They are traced as the user's code is, so that their loops and branches become regions.
 """
 
+import operator
 from typing import Any
 
 import numpy as np
@@ -39,6 +40,83 @@ def contains(items: Any, wanted: Any) -> Any:
         if item is wanted or item == wanted:
             return True
     return False
+
+
+def index(items: Any, wanted: Any) -> Any:
+    for position, item in enumerate(items):
+        if item is wanted or item == wanted:
+            return position
+    raise ValueError("the item is not in the list")
+
+
+def remove(items: Any, wanted: Any) -> None:
+    items.pop(index(items, wanted))
+
+
+def count(items: Any, wanted: Any) -> Any:
+    return sum(1 for item in items if item is wanted or item == wanted)
+
+
+def compare_in_order(compare: Any, a: Any, b: Any) -> Any:
+    """How Python compares two tuples or lists."""
+    for x, y in zip(a, b):
+        if x is not y and x != y:
+            return compare is operator.ne or (compare is not operator.eq and compare(x, y))
+    return compare(len(a), len(b))
+
+
+def heappush(heap: Any, item: Any) -> None:
+    heap.append(item)
+    _rise(heap, len(heap) - 1, 0)
+
+
+def heappop(heap: Any) -> Any:
+    last = heap.pop()
+    return heapreplace(heap, last) if heap else last
+
+
+def heapreplace(heap: Any, item: Any) -> Any:
+    least, heap[0] = heap[0], item
+    _sink(heap, 0)
+    return least
+
+
+def heappushpop(heap: Any, item: Any) -> Any:
+    return heapreplace(heap, item) if heap and heap[0] < item else item
+
+
+def heapify(heap: Any) -> None:
+    for position in reversed(range(len(heap) // 2)):
+        _sink(heap, position)
+
+
+def _rise(heap: Any, position: int, top: int) -> None:
+    item = heap[position]
+    while position > top and item < heap[(position - 1) // 2]:
+        heap[position] = heap[(position - 1) // 2]
+        position = (position - 1) // 2
+    heap[position] = item
+
+
+def _sink(heap: Any, top: int) -> None:
+    """Down to a leaf and back up, which leaves equal items where `heapq` does."""
+    item, position = heap[top], top
+    while 2 * position + 1 < len(heap):
+        child = 2 * position + 1
+        if child + 1 < len(heap) and not heap[child] < heap[child + 1]:
+            child += 1
+        heap[position] = heap[child]
+        position = child
+    heap[position] = item
+    _rise(heap, position, top)
+
+
+def bisect_right(items: Any, item: Any) -> Any:
+    return int(np.searchsorted(items, item, "right"))
+
+
+def bisect_left(items: Any, item: Any) -> Any:
+    return int(np.searchsorted(items, item, "left"))
 
 
 def extreme(is_better: Any, items: Any, key: Any = None, **default: Any) -> Any:

@@ -110,8 +110,8 @@ class _Examples:
         if (array := known(value)) is not None:
             array = np.array(array)
         elif value.type == SIZE:
-            step = (self.count, 0, 1 - self.size)[self.style]
-            array = np.array(self.dims.setdefault(value.dim, self.size + step))
+            sample = (self.size + self.count, self.size, self.size // 32)[self.style]
+            array = np.array(self.dims.setdefault(value.dim, sample))
         else:
             array = self._array(static_shape(map(self.dim, value.shape)), value.dtype)
         return (

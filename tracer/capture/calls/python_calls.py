@@ -2,9 +2,11 @@
 
 from __future__ import annotations
 
+import bisect
 import copy
 import dataclasses
 import functools
+import heapq
 import itertools
 import math
 import operator
@@ -17,13 +19,21 @@ import numpy as np
 
 from ir import functions as fn
 from ir.types import BOOL
-from tracer.capture import actuals, context, needs
+from tracer.capture import actuals, context
 from tracer.capture.calls import dispatch, maths, numpy_calls, numpy_queries, prelude
-from tracer.capture.flow import choices, joining, rows, steps
+from tracer.capture.flow import choices, rows, steps
 from tracer.capture.journal import UNSET
 from tracer.capture.objects import containers, hooked, mappings, origins, proxies
 from tracer.capture.values import numbers, placeholders, text
-from tracer.capture.values.base import Opens, Placeholder, StandIn, is_plain, leaves, map_leaves
+from tracer.capture.values.base import (
+    COMPARISONS,
+    Opens,
+    Placeholder,
+    StandIn,
+    is_plain,
+    leaves,
+    map_leaves,
+)
 from tracer.capture.values.placeholders import number
 
 
@@ -68,15 +78,18 @@ def contains(items: Any, wanted: Any) -> Any:
     return dispatch.call(prelude.contains, (items, wanted), {})
 
 
+def compare(test: Callable[[Any, Any], Any], a: Any, b: Any) -> Any:
+    alike = any(isinstance(a, kind) and isinstance(b, kind) for kind in (tuple, list))
+    if alike and actuals.holds_traced((a, b)):
+        return dispatch.call(prelude.compare_in_order, (test, a, b), {})
+    return test(a, b)
+
+
 def item_of(sequence: Any, index: Any) -> Any:
-    """An item of a real list or tuple. Items of one form can be picked at run time."""
-    if isinstance(index, Placeholder) and sequence and needs.known(index.sym.value) is None:
-        context.locate()
-        item = rows.item_form(joining.Meeting.here(), rows.item_forms(sequence))
-        # Stacking arrays copies them, which unrolling a loop avoids.
-        if item and (rows.is_small(item) or needs.causes_of([index.sym.value]).data):
-            return rows.as_rows(sequence, item)[index]
-    return sequence[index]
+    """An item of a real list or tuple."""
+    if type(index) is choices.Choice:
+        return choices.split(index, functools.partial(item_of, sequence))
+    return (rows.for_index(sequence, index) or sequence)[index]
 
 
 def listed(items: Any = ()) -> Any:
@@ -244,10 +257,16 @@ def _table() -> dict[Any, Callable[..., Any]]:
         SimpleNamespace: lambda **attributes: proxies.instance(SimpleNamespace, attributes),
         **{function: _formatting(function) for function in (str, repr, format)},
         **{getattr(np, name): _prelude(getattr(prelude, name)) for name in _NUMPY_IN_PYTHON},
+        **{getattr(heapq, name): _prelude(getattr(prelude, name)) for name in _HEAP},
+        bisect.bisect_left: _prelude(prelude.bisect_left),
+        bisect.bisect_right: _prelude(prelude.bisect_right),
+        **{test: functools.partial(compare, test) for test in _COMPARISONS},
         **numpy_queries.table(),
     }
 
 
+_COMPARISONS = [getattr(operator, name) for name in COMPARISONS]
+_HEAP = ("heappush", "heappop", "heapreplace", "heappushpop", "heapify")
 _NUMPY_IN_PYTHON = ("apply_along_axis", "fromfunction", "fromiter", "piecewise")
 
 

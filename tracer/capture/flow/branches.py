@@ -141,7 +141,7 @@ class Fork:
             with arm.entered():
                 held = (ABSENT if self._ignores(arm, slot) else slot.read() for slot in slots)
                 described.append([describing.describe(thing) for thing in held])
-        joined = [packing.join_slot(meeting, a, b) for a, b in zip(*described)]
+        joined = [packing.join_slot(meeting, *sides) for sides in zip(slots, *described)]
         packers = [packing.Packer(meeting), packing.Packer(meeting)]
         for arm, packer, given in zip(self.arms, packers, described):
             with builder.inside(arm.scope):

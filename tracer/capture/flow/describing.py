@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import collections
 import functools
-from collections.abc import Hashable, Sequence
+from collections.abc import Sequence
 from typing import Any
 
 import numpy as np
@@ -84,7 +84,7 @@ def _entries(thing: Any) -> entries.Entries | None:
     return thing._entries if type(thing) is mappings.TracedDict else None
 
 
-def _parts(thing: Any, nested: bool) -> tuple[Hashable, Sequence[Any], Maker, Maker] | None:
+def _parts(thing: Any, nested: bool) -> tuple[Any, Sequence[Any], Maker, Maker] | None:
     """What kind of group `thing` is, its items, and how to make one of stand-ins or for real."""
     kind, cls = type(thing), thing.__class__
     if issubclass(kind, tuple | list | collections.deque):
@@ -92,9 +92,14 @@ def _parts(thing: Any, nested: bool) -> tuple[Hashable, Sequence[Any], Maker, Ma
         new = functools.partial(tuple.__new__, kind) if issubclass(kind, tuple) else kind
         return (kind, len(thing), *limit), thing, *[lambda items: new(items, *limit)] * 2
     if kind is rows.Rows:
-        return (kind, thing.item.key()), (thing.count, *thing.columns), thing.remade, list
+        return (kind, thing.item.key()), thing.parts, thing.remade, list
     if kind is containers.Container and not thing._unread:
-        return (kind, cls), [thing._contents.held], lambda x: kind(cls, *x), lambda x: x[0]
+        return (
+            (kind, cls, thing.maxlen),
+            [thing._contents.held],
+            lambda x: thing._like(*x),
+            lambda x: x[0],
+        )
     if (found := _entries(thing)) is None or isinstance(found.memory.held, Doubt):
         return None
     if kind is proxies.Proxy and (proxies.is_definition(thing) or (found.source and nested)):

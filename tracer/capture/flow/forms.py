@@ -68,7 +68,8 @@ class Leaf(Form):
 class Group(Form):
     """A tuple, a container or an object, of which the paths have one each."""
 
-    kind: Hashable
+    kind: tuple[Any, ...]
+    """Its class, and whatever else the paths must agree on."""
     items: tuple[Form, ...]
     make: Maker
     real: Maker

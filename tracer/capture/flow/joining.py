@@ -29,6 +29,8 @@ class Meeting:
     start: int
     first_serial: int
     doubt: Doubt
+    exact: bool = False
+    """Whether a Python number stays one where it meets a NumPy scalar."""
 
     @staticmethod
     def here(loop: Site | None = None) -> Meeting:
@@ -92,7 +94,7 @@ class Meeting:
         if (a.kind, b.kind) == ("number", "scalar"):
             a, b = b, a
         if (a.kind, b.kind) == ("scalar", "number"):
-            if not _takes_dtype(b.type, a.type):
+            if self.exact or not _takes_dtype(b.type, a.type):
                 return None
         elif (a.kind, a.type.dtype, a.type.rank) != (b.kind, b.type.dtype, b.type.rank):
             return None

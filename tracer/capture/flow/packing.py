@@ -13,8 +13,10 @@ from ir.dims import UNKNOWN
 from ir.graph import Value
 from ir.symbolic import Sym
 from ir.types import FLAG, SIZE, TensorType
+from tracer.capture import context
 from tracer.capture.flow import choices, describing, joining
 from tracer.capture.flow.forms import Form, Group, Leaf, OneOf, is_absent
+from tracer.capture.journal import Slot
 from tracer.capture.values import layout, placeholders
 from tracer.capture.values.buffers import Doubt, Memory
 from tracer.capture.values.views import View
@@ -130,7 +132,11 @@ def of_leaf(form: Leaf, value: Value) -> Any:
     return makers[form.kind](Sym(value)) if form.kind in makers else value
 
 
-def join_slot(meeting: joining.Meeting, a: Form, b: Form) -> Form:
+def join_slot(meeting: joining.Meeting, slot: Slot, a: Form, b: Form) -> Form:
     """Like `Meeting.join`, but a memory that is unreadable on one path stays so."""
-    spoilt = [form for form in (a, b) if type(form.thing) is Doubt]
-    return spoilt[0] if spoilt else meeting.join(a, b)
+    if spoilt := [form for form in (a, b) if type(form.thing) is Doubt]:
+        return spoilt[0]
+    # What goes straight back to Python costs nothing to keep exact.
+    trace = context.current()
+    exact = trace.live and bool(trace.frames) and slot is trace.frames[0].returned.payload
+    return (attrs.evolve(meeting, exact=True) if exact else meeting).join(a, b)

@@ -174,10 +174,10 @@ class Roller:
                 with attempt.arm.entered():
                     items = rows.item_forms(end)
                 item = rows.item_form(self.meeting, [*rows.item_forms(slot.held), *items])
-                if item is None or (type(end) is list and len(end) < len(slot.held)):
+                if item is None:
                     needs.needs_python(
                         "this loop changes a list in a way that an array cannot follow",
-                        hint="append items of one type and shape only",
+                        hint=rows.ONE_TYPE,
                         sites=[self.loop.site],
                     )
                 added = _length(end) - _length(slot.held)
@@ -191,7 +191,7 @@ class Roller:
             again = slot in self.growth and self.growth[slot] != added
             self.growth[slot] = each = None if again else self._even(attempt, added)
             if each is not None and self.positions:
-                slot.write(slot.held.reserved(slot.held.length + each * self.positions.count))
+                slot.write(slot.held.reserved(each * self.positions.count))
             self.carried.pop(slot, None)
             changed = True
         if changed:
@@ -206,7 +206,9 @@ class Roller:
         )
 
     def _join(self, slot: Slot, end: forms.Form) -> forms.Form:
-        return packing.join_slot(self.meeting, self.carried.get(slot) or self._entry(slot), end)
+        return packing.join_slot(
+            self.meeting, slot, self.carried.get(slot) or self._entry(slot), end
+        )
 
     def _entry(self, slot: Slot) -> forms.Form:
         return describing.describe(slot.read())

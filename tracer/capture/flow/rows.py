@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import collections
 import operator
 from collections.abc import Iterable, Sequence
 from typing import Any
@@ -11,52 +12,68 @@ import attrs
 from ir import functions as fn
 from ir.bounds import at_most
 from ir.dims import UNKNOWN, Dim
+from ir.functions.scalars import if_negative
 from ir.ops import Pad, Slice, Span, Update
 from ir.symbolic import Sym, emit
 from ir.types import TensorType
 from tracer.capture import context, needs
+from tracer.capture.calls import numpy_calls
 from tracer.capture.flow import describing, forms, joining, packing
 from tracer.capture.values import placeholders
 from tracer.capture.values.base import Placeholder
 from tracer.capture.values.buffers import Doubt, Memory
 
-_ONE_TYPE = "append items of one type and shape only, or write them into an array"
+ONE_TYPE = "append items of one type and shape only, or write them into an array"
 
 
 @attrs.frozen(eq=False)
 class Rows:
+    """Never changed: each method that changes a list gives new rows."""
+
     item: forms.Form
     count: Any
     columns: tuple[placeholders.TracedArray, ...]
-    """Longer than `count`, where there is room for more."""
+    """There may be unused rows before and after those of the items."""
+    first: Any = 0
 
     @staticmethod
     def of_array(array: Sym, kind: str) -> Rows:
         item = forms.Leaf(kind=kind, type=TensorType(array.dtype, array.shape[1:]))
         return Rows(item, placeholders.number(array.shape[0]), (placeholders.new_array(array),))
 
+    @property
+    def parts(self) -> tuple[Any, ...]:
+        return self.count, self.first, *self.columns
+
     def remade(self, parts: list[Any]) -> Rows:
-        return Rows(self.item, parts[0], tuple(parts[1:]))
+        return Rows(self.item, parts[0], tuple(parts[2:]), parts[1])
 
     @property
     def length(self) -> Dim:
-        return fn.as_dim(self.count.sym if isinstance(self.count, Placeholder) else self.count)
+        return placeholders.as_dim(self.count)
+
+    @property
+    def start(self) -> Dim:
+        return placeholders.as_dim(self.first)
 
     @property
     def holds_leaves(self) -> bool:
         return isinstance(self.item, forms.Leaf)
 
-    def _filled(self) -> list[Sym]:
-        return [_rows(column.sym, Span(0, self.length)) for column in self.columns]
+    def filled(self) -> list[Sym]:
+        return [_rows(column.sym, Span(self.start, self.length)) for column in self.columns]
 
-    def as_array(self) -> placeholders.TracedArray:
-        return placeholders.new_array(self._filled()[0])
+    def position(self, index: Any, message: str = "list index out of range") -> Dim:
+        """An index as Python takes it, checked and counted from the start."""
+        given = placeholders.as_dim(index)
+        position = if_negative(given, given + self.length, given)
+        inside = (fn.size(position) >= 0) & (fn.size(position) < fn.size(self.length))
+        fn.require(inside, "IndexError", message)
+        return position
 
     def at(self, position: Dim) -> Any:
-        return self._item([_rows(column.sym, position) for column in self.columns])
-
-    def _item(self, values: list[Sym]) -> Any:
-        unpacker = packing.Unpacker.of(joining.Meeting.here(), (x.value for x in values))
+        values = (_rows(column.sym, self.start + position).value for column in self.columns)
+        unpacker = packing.Unpacker.of(joining.Meeting.here(), values)
         item = unpacker.make(self.item)
         for memory in filter(None, unpacker.memories):
             for column in self.columns:
@@ -64,41 +81,62 @@ class Rows:
         return item
 
     def __getitem__(self, index: Any) -> Any:
-        picked = [placeholders.new_array(column)[index] for column in self._filled()]
-        values = [x.sym if isinstance(x, Placeholder) else fn.lift(x) for x in picked]
         if type(index) is not slice:
-            return self._item(values)
-        count = placeholders.number(values[0].shape[0])
-        return self._with(count, values, ())
+            return self.at(self.position(index))
+        picked = [column[numpy_calls.symbolic(index)] for column in self.filled()]
+        return self._with(picked, picked[0].shape[0], 0)
 
     def expanded(self) -> list[Any]:
         return [self.at(position) for position in range(operator.index(self.count))]
 
-    def _with(self, count: Any, columns: Iterable[Sym], added: Iterable[Memory]) -> Rows:
-        made = Rows(self.item, count, tuple(map(placeholders.new_array, columns)))
+    def _with(
+        self, columns: Iterable[Sym], length: Dim, start: Dim, added: Iterable[Memory] = ()
+    ) -> Rows:
+        count, first = placeholders.number(length), placeholders.number(start)
+        made = Rows(self.item, count, tuple(map(placeholders.new_array, columns)), first)
         # Python's list would hold the arrays themselves, and see later writes to them.
-        shared = {memory: None for old in self.columns for memory in old.view.buffer.linked()}
+        shared = [memory for old in self.columns for memory in old.view.buffer.linked()]
         doubt = Doubt(context.current().builder.location, _innermost_loop())
         for column in made.columns:
-            for memory in {**shared, **dict.fromkeys(added)}:
+            for memory in dict.fromkeys([*shared, *added]):
                 column.view.buffer.link(memory, doubt)
         return made
 
-    def reserved(self, capacity: Dim) -> Rows:
-        """With room for `capacity` items in all."""
-        return self._with(self.count, (_grown(x.sym, capacity) for x in self.columns), ())
+    def reserved(self, more: Dim) -> Rows:
+        """With room to append `more` items."""
+        columns = (_grown(x.sym, self.start + self.length + more) for x in self.columns)
+        return self._with(columns, self.length, self.start)
 
-    def appended(self, thing: Any) -> Rows:
+    def replaced(self, position: Dim, thing: Any) -> Rows:
+        """With `thing` at a position, which may be the one after the last."""
         meeting, given = joining.Meeting.here(), describing.describe(thing)
         if (item := item_form(meeting, [self.item, given])) is None:
-            needs.needs_python("a list that grows on data gets items that differ", _ONE_TYPE)
-        rows, packer, length = as_rows(self, item), packing.Packer(meeting), self.length
+            needs.needs_python("a list that changes with the data gets items that differ", ONE_TYPE)
+        rows, packer, row = as_rows(self, item), packing.Packer(meeting), self.start + position
         packer.add(item, given)
+        grows = position == self.length
         columns = [
-            emit(Update(_index(column.sym, length)), _with_room(column.sym, length), Sym(value))
-            for column, value in zip(rows.columns, packer.values)
+            emit(Update(_index(x.sym, row)), _with_room(x.sym, row) if grows else x.sym, Sym(value))
+            for x, value in zip(rows.columns, packer.values)
         ]
-        return rows._with(placeholders.number(length + 1), columns, _memories(packer))
+        return rows._with(columns, self.length + grows, self.start, _memories(packer))
+
+    def inserted(self, index: Any, thing: Any) -> Rows:
+        rows, position = self.replaced(self.length, thing), self[:index].length
+        parts = (Span(0, position), Span(self.length, 1), Span(position, self.length - position))
+        columns = (fn.concatenate([_rows(x, part) for part in parts]) for x in rows.filled())
+        return rows._with(columns, rows.length, 0)
+
+    def without(self, position: Dim) -> Rows:
+        length, number = self.length - 1, placeholders.number
+        if position in (0, length):
+            return attrs.evolve(
+                self, count=number(length), first=number(self.start + (position != length))
+            )
+        parts = (Span(0, position), Span(position + 1, length - position))
+        return self._with(
+            (fn.concatenate([_rows(x, part) for part in parts]) for x in self.filled()), length, 0
+        )
 
 
 def _innermost_loop() -> Any:
@@ -140,10 +178,12 @@ def _with_room(column: Sym, position: Dim) -> Sym:
 
 def item_form(meeting: joining.Meeting, items: Sequence[forms.Form]) -> forms.Form | None:
     """The one form of all these items, if they have one of fixed shapes."""
+    if not items:
+        return None
     joined = items[0]
     for item in items:
         joined = meeting.join(meeting.general(joined), item)
-    return _bare(joined) if joined.varies else None
+    return _bare(joined) if _leaves(joined) else None
 
 
 def _bare(form: forms.Form) -> forms.Form | None:
@@ -163,8 +203,26 @@ def _leaves(form: forms.Form) -> list[forms.Leaf]:
     return [form] if isinstance(form, forms.Leaf) else []
 
 
-def is_small(item: forms.Form) -> bool:
-    return not any(leaf.type.rank for leaf in _leaves(item))
+def for_index(items: Any, index: Any, *added: Any) -> Rows | None:
+    """A real list or tuple as rows, if the index is traced and that is the best way to use it."""
+    if (
+        type(items) is Rows
+        or not isinstance(index, Placeholder)
+        or needs.known(index.sym.value) is not None
+    ):
+        return None
+    context.locate()
+    item = item_form(joining.Meeting.here(), item_forms([*items, *added]))
+    # Stacking arrays and objects copies them, which unrolling a loop avoids.
+    if item and (_is_immutable(item) or needs.causes_of([index.sym.value]).data):
+        return as_rows(items, item)
+    return None
+
+
+def _is_immutable(form: forms.Form) -> bool:
+    if isinstance(form, forms.Group):
+        return issubclass(form.kind[0], tuple) and all(map(_is_immutable, form.items))
+    return not isinstance(form, forms.Leaf) or form.kind != "array"
 
 
 def item_forms(contents: Any) -> list[forms.Form]:
@@ -180,7 +238,7 @@ def as_rows(contents: Any, item: forms.Form) -> Rows:
         if contents.item.key() == item.key():
             return contents
         cast = (column.sym.astype(type_.dtype) for column, type_ in zip(contents.columns, types))
-        return attrs.evolve(contents, item=item)._with(contents.count, cast, ())
+        return attrs.evolve(contents, item=item)._with(cast, contents.length, contents.start)
     packer = packing.Packer(joining.Meeting.here())
     for thing in contents:
         packer.add(item, describing.describe(thing))
@@ -190,13 +248,13 @@ def as_rows(contents: Any, item: forms.Form) -> Rows:
         else fn.zeros((0, *type_.shape), type_.dtype)
         for index, type_ in enumerate(types)
     ]
-    return Rows(item, 0, ())._with(len(contents), columns, _memories(packer))
+    return Rows(item, 0, ())._with(columns, len(contents), 0, _memories(packer))
 
 
 def differ(a: Any, b: Any) -> bool:
     """Whether two states of a list can meet only as rows of one form."""
-    if not all(type(contents) in (list, Rows) for contents in (a, b)):
+    if not all(type(contents) in (list, collections.deque, Rows) for contents in (a, b)):
         return False
     if type(a) is type(b):
-        return len(a) != len(b) if type(a) is list else a.item.key() != b.item.key()
+        return a.item.key() != b.item.key() if type(a) is Rows else len(a) != len(b)
     return True

@@ -19,7 +19,7 @@ from tracer.capture import context, needs
 from tracer.capture.flow import rows
 from tracer.capture.objects import containers
 from tracer.capture.values import placeholders
-from tracer.capture.values.base import Opens, Placeholder, StandIn
+from tracer.capture.values.base import Opens, StandIn
 
 ENDLESS = INT_MAX // 4
 
@@ -48,10 +48,6 @@ class Steps:
         return map(self.item, range(start, stop, self.step))
 
 
-def as_dim(number: Any) -> Dim:
-    return fn.as_dim(number.sym if isinstance(number, Placeholder) else number)
-
-
 def of_range(start: Dim, stop: Dim, step: Dim) -> Steps:
     if step == 1 or step == -1:
         return Steps(placeholders.number, stop, start, int(step))  # type: ignore[arg-type]
@@ -68,7 +64,7 @@ class Range(Opens):
 
     def __init__(self, *bounds: Any) -> None:
         self.start, self.stop, self.step = (*bounds, 1)[:3] if bounds[1:] else (0, *bounds, 1)
-        start, stop, step = map(as_dim, (self.start, self.stop, self.step))
+        start, stop, step = map(placeholders.as_dim, (self.start, self.stop, self.step))
         fn.require(fn.size(step) != 0, "ValueError", "range() arg 3 must not be zero")
         needs.prefer_known(sizes_in(step))
         self.steps = of_range(start, stop, step)
@@ -78,7 +74,9 @@ class Range(Opens):
         return range
 
     def opened(self) -> Any:
-        return placeholders.new_array(fn.arange(*map(as_dim, (self.start, self.stop, self.step))))
+        return placeholders.new_array(
+            fn.arange(*map(placeholders.as_dim, (self.start, self.stop, self.step)))
+        )
 
     def __iter__(self) -> Iterator[Any]:
         return iter(self.steps)

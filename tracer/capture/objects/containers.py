@@ -8,9 +8,9 @@ import functools
 from collections.abc import Iterator, MutableSequence
 from typing import Any
 
-from tracer.capture import context, inputs, needs
+from tracer.capture import actuals, context, inputs, needs
 from tracer.capture.calls import dispatch, prelude, python_calls
-from tracer.capture.flow import rows
+from tracer.capture.flow import branches, choices, rows
 from tracer.capture.journal import BEFORE_TRACING, Slot
 from tracer.capture.objects import proxies, shadows
 from tracer.capture.sources import Source
@@ -21,6 +21,7 @@ from tracer.capture.values.buffers import Memory
 LONG = 16
 """From this length, a captured list of numbers is one input rather than many."""
 
+_BASES = (list, set, collections.deque)
 _MUTATORS = frozenset(
     """append appendleft extend extendleft insert pop popleft remove clear reverse rotate sort add
     discard update difference_update intersection_update symmetric_difference_update
@@ -29,7 +30,7 @@ _MUTATORS = frozenset(
 
 
 class Contents(Slot):
-    """Holds a real container of stand-ins, or the `Rows` of a list that grows in a region."""
+    """Holds a real container of stand-ins, or `Rows` once data decides what is where."""
 
 
 def _by_real_container(self: Container, name: str, *args: Any, **kwargs: Any) -> Any:
@@ -46,10 +47,11 @@ def _by_real_container(self: Container, name: str, *args: Any, **kwargs: Any) ->
 
 @forwards(_by_real_container, *BINARY_METHODS, *ITEM_METHODS, "__reversed__")
 class Container(Opens):
-    __slots__ = ("_contents", "_kind", "_memory", "_unread")
+    __slots__ = ("_contents", "_kind", "_memory", "_unread", "maxlen")
 
     def __init__(self, kind: type, contents: Any, born: int | None = None) -> None:
         self._kind, self._contents, self._memory = kind, Contents(contents, born), Memory(born=born)
+        self.maxlen = getattr(contents, "maxlen", None)
         self._unread: tuple[Any, Source] | None = None
         """A captured container that has at most been appended to. Only those items are held."""
 
@@ -59,6 +61,11 @@ class Container(Opens):
 
     __hash__ = None  # type: ignore[assignment]
 
+    def _like(self, contents: Any) -> Container:
+        made = Container(self._kind, contents)
+        made.maxlen = self.maxlen
+        return made
+
     def _held(self) -> Any:
         self._memory.load()
         if self._unread:
@@ -66,16 +73,22 @@ class Container(Opens):
         return self._checked()
 
     def _checked(self) -> Any:
-        if not isinstance(held := self._contents.held, list | set | collections.deque | rows.Rows):
-            needs.needs_python(
-                f"what this {self._kind.__name__} holds depends on data",
-                hint="append items of one type and shape only, or write them into an array",
-            )
+        if type(held := self._contents.held) not in (*_BASES, rows.Rows):
+            message = f"what this {self._kind.__name__} holds depends on data"
+            needs.needs_python(message, rows.ONE_TYPE)
         return held
 
-    def _items(self) -> Any:
+    def _rows(self, index: Any = None, *added: Any) -> rows.Rows | None:
+        """The contents, if they are rows or must be for this index."""
+        context.locate()
         held = self._held()
-        return held.expanded() if isinstance(held, rows.Rows) else held
+        return held if type(held) is rows.Rows else rows.for_index(held, index, *added)
+
+    def _items(self) -> Any:
+        if type(held := self._held()) is not rows.Rows:
+            return held
+        items = held.expanded()
+        return items if issubclass(self._kind, list) else collections.deque(items, self.maxlen)
 
     def _edit(self, items: Any = None) -> Any:
         items = self._items() if items is None else items
@@ -89,17 +102,40 @@ class Container(Opens):
         self._contents.write(contents)
 
     def opened(self) -> Any:
-        held = self._held()
-        if isinstance(held, rows.Rows):
-            return held.as_array() if held.holds_leaves else held.expanded()
-        return held if isinstance(held, set) else list(held)
+        if (held := self._rows()) and held.holds_leaves:
+            return placeholders.new_array(held.filled()[0])
+        return items if isinstance(items := self._items(), set) else list(items)
 
     def append(self, item: Any) -> None:
         held = self._checked() if self._kind is list else self._held()
-        if isinstance(held, rows.Rows):
-            self._write(held.appended(item))
-        else:
+        if type(held) is not rows.Rows:
             self._edit(held).append(item)
+            return
+        context.locate()
+        self._write(held.replaced(held.length, choices.settled(item)))
+        if self.maxlen is not None:
+            branches.branch(self.__len__() > self.maxlen, self.popleft, lambda: None)
+
+    def insert(self, index: Any, item: Any) -> None:
+        if held := self._rows(index, item):
+            self._write(held.inserted(index, item))
+        else:
+            self._edit().insert(index, item)
+
+    def appendleft(self, item: Any) -> None:
+        if self.maxlen is not None:
+            branches.branch(self.__len__() == self.maxlen, self.pop, lambda: None)
+        self.insert(0, item)
+
+    def pop(self, *index: Any) -> Any:
+        if not (held := self._rows(*index)):
+            return self._edit().pop(*index)
+        position = held.position(*index or [-1], "pop from an empty list, or out of range")
+        self._write(held.without(position))
+        return held.at(position)
+
+    def popleft(self) -> Any:
+        return self.pop(0) if self._rows() else self._edit().popleft()
 
     def extend(self, items: Any) -> None:
         dispatch.call(prelude.extend, (self, self.copy() if items is self else items), {})
@@ -108,30 +144,51 @@ class Container(Opens):
         self.extend(items)
         return self
 
+    def __add__(self, other: Any) -> Any:
+        return self.copy().__iadd__(other) if isinstance(other, self._kind) else NotImplemented
+
     def copy(self) -> Container:
-        return Container(self._kind, copy.copy(self._held()))
+        return self._like(copy.copy(self._held()))
+
+    def reverse(self) -> None:
+        if held := self._rows():
+            self._write(held[::-1])
+        else:
+            self._edit().reverse()
 
     def sort(self, **options: Any) -> None:
         self._write(python_calls.sorted_(self, **options)._held())
 
     def __len__(self) -> Any:
         held = self._held()
-        return held.count if isinstance(held, rows.Rows) else len(held)
+        return held.count if type(held) is rows.Rows else len(held)
 
     def __bool__(self) -> bool:
         return bool(self.__len__() > 0)
 
     def __getitem__(self, index: Any) -> Any:
-        held = self._held()
-        if isinstance(held, rows.Rows):
-            return dispatch.own(held[index])
-        return dispatch.own(python_calls.item_of(held, index))
+        item = python_calls.item_of(self._held(), index)
+        return Container(list, item) if type(index) is slice else item
+
+    def __setitem__(self, index: Any, item: Any) -> None:
+        if type(index) is not slice and (held := self._rows(index, item)):
+            self._write(held.replaced(held.position(index), item))
+        else:
+            self._edit()[index] = item
+
+    def __delitem__(self, index: Any) -> None:
+        if type(index) is not slice and self._rows(index):
+            self.pop(index)
+        else:
+            del self._edit()[index]
 
     def __contains__(self, item: Any) -> Any:
+        if self._rows():
+            return dispatch.call(prelude.contains, (self, item), {})
         return python_calls.contains(self._items(), item)
 
     def __iter__(self) -> Iterator[Any]:
-        if self._kind is not list or isinstance(self._held(), rows.Rows):
+        if self._kind is not list or self._rows():
             return iter(self._items())
         return self._growing()
 
@@ -142,8 +199,8 @@ class Container(Opens):
             index += 1
 
     def __getattr__(self, name: str) -> Any:
-        if name == "maxlen":
-            return self._items().maxlen
+        if name in ("index", "remove", "count") and actuals.holds_traced(self):
+            return functools.partial(getattr(prelude, name), self)
         if not name.startswith("__") and hasattr(_base(self._kind), name):
             return functools.partial(_by_real_container, self, name)
         return proxies.of_subclass(self, name)
@@ -159,12 +216,12 @@ MutableSequence.register(Container)
 
 
 def _base(kind: type) -> type:
-    return next(base for base in (list, set, collections.deque) if issubclass(kind, base))
+    return next(base for base in _BASES if issubclass(kind, base))
 
 
 def captured(real: Any, source: Source) -> Container:
     trace, made = context.current(), Container(type(real), [], BEFORE_TRACING)
-    made._unread = (real, source)
+    made._unread, made.maxlen = (real, source), getattr(real, "maxlen", None)
     trace.memories.append((source, made._memory))
     trace.captured.append((source.then("appended", None), made._contents, []))
     if trace.declaring or source.then("items", None) in trace.plan.pinned:

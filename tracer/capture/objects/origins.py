@@ -10,6 +10,7 @@ from types import FunctionType, ModuleType
 from typing import Any
 
 _LIBRARIES = {"numpy", "scipy", "tqdm", "attr", "attrs", "tracer", "ir", "passes", "lowering"}
+_INTERNAL = ("builtins", "mtrand")
 OUR_TRACED_MODULES = {"tracer.capture.calls.prelude", "tracer.control"}
 """Written in plain Python, to be traced as the user's code is."""
 
@@ -50,9 +51,9 @@ def library_of(thing: Any) -> str | None:
 
 def public_name(function: Any) -> str:
     """Such as `scipy.linalg.expm`."""
-    module = [part for part in module_of(function).split(".") if part != "builtins"]
-    public = [part for part in module if not part.startswith("_") and part != "mtrand"]
-    owner = getattr(function, "__self__", None) or getattr(function, "__objclass__", None)
-    inner = [owner.__name__] if isinstance(owner, type) else []
+    module = (getattr(function, "__module__", None) or module_of(function)).split(".")
+    public = [part for part in module if not part.startswith("_") and part not in _INTERNAL]
+    public = public or [part.lstrip("_") for part in module if part != "builtins"]
+    owner = getattr(function, "__objclass__", None)
     name = getattr(function, "__name__", type(function).__name__)
-    return ".".join([*(public or [part.lstrip("_") for part in module]), *inner, name])
+    return ".".join([*public, *([owner.__name__] if owner else []), name])

@@ -58,6 +58,7 @@ def is_definition(thing: Any) -> bool:
     if library in ("tracer", "typing", "operator") or isinstance(thing, _DESCRIPTORS):
         return True
     named = hasattr(thing, "__name__") and (callable(thing) or hasattr(thing, "__get__"))
+    library = library or (origins.library_of(thing) if named else None)
     return library is not None and (named or "_index_tricks" in type(thing).__module__)
 
 

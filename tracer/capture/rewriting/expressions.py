@@ -74,10 +74,7 @@ class Expressions(ast.NodeTransformer):
         return hook("choose", self.condition(node.test), *arms)
 
     def visit_Compare(self, node: ast.Compare) -> Any:
-        overloadable = len(node.ops) == 1 and len(_COMPARISONS[type(node.ops[0])]) == 2
-        if (overloadable and not isinstance(node.ops[0], ast.Is | ast.In)) or not can_defer(
-            *node.comparators
-        ):
+        if not can_defer(*node.comparators):
             return self.generic_visit(node)
         links = (
             ast.Tuple([ast.Constant(_COMPARISONS[type(op)]), thunk(self.visit(right))], ast.Load())

@@ -111,7 +111,8 @@ _TESTS: dict[str, Callable[[Any, Any], Any]] = {
 
 def compare(left: Any, *links: tuple[str, Callable[[], Any]]) -> Any:
     (name, operand), *rest = links
-    result = (_TESTS.get(name) or getattr(operator, name))(left, right := operand())
+    test = _TESTS.get(name) or functools.partial(python_calls.compare, getattr(operator, name))
+    result = test(left, right := operand())
     return both(result, lambda: compare(right, *rest)) if rest else result
 
 

@@ -48,6 +48,8 @@ def _rewritten(code: CodeType, file: str, source: str, under_pytest: bool) -> Co
     # Around it go a class, for private names and `super()`, and a function that has its closure.
     outer: Any = ast.parse(f"def outer({', '.join(code.co_freevars)}):\n class Owner: pass").body[0]
     outer.body[0].name, outer.body[0].body = class_name, [statement]
+    if class_name not in code.co_freevars:
+        outer.body.insert(0, ast.Global([class_name]))
     made = _compiled([ast.fix_missing_locations(outer)], code)
     inner = next(c for c in _nested(made) if c.co_name in (_NAME, "<lambda>"))
     return inner.replace(co_name=code.co_name, co_qualname=code.co_qualname)

@@ -179,6 +179,10 @@ def number(like: Sym | Dim) -> Any:
     return TracedNumber(value) if (held := constant_of(value)) is None else held.item()
 
 
+def as_dim(integer: Any) -> Dim:
+    return fn.as_dim(integer.sym if isinstance(integer, Traced) else integer)
+
+
 def scalar(x: Sym) -> Any:
     """A NumPy scalar: a real one if it is a constant."""
     return TracedScalar(x.value) if (held := constant_of(x.value)) is None else held[()]
