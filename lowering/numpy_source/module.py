@@ -6,6 +6,7 @@ import base64
 import inspect
 import io
 import re
+import string
 from collections.abc import Sequence
 from pathlib import Path, PureWindowsPath
 from typing import BinaryIO, NoReturn
@@ -28,6 +29,7 @@ from lowering.numpy_source.writer import Writer, compiled
 
 MOST_SPELT_OUT = 64
 """Elements of a constant, beyond which it goes into the data file."""
+_PUNCTUATION = str.maketrans(dict.fromkeys(string.punctuation.replace("_", ""), " "))
 _IMPORTS = {
     **{name: f"import {name}" for name in ("base64", "functools", "hashlib", "io", "math")},
     "Any": "from typing import Any",
@@ -54,7 +56,7 @@ class _Module(Host):
 
     def __init__(self, function: Function) -> None:
         super().__init__()
-        self.assignments: list[str] = []
+        self.assignments: dict[str, str] = {}
         self.stored: dict[str, Array] = {}
         self.definition = define_entry(Writer(function, self))
         compiled(self.definition, "<module>")
@@ -66,7 +68,7 @@ class _Module(Host):
         else:
             self.stored[name] = array
             value = code(f"_DATA[{quoted(name)}]")
-        self.assignments.append(wrapped(code(name, " = ", value), {}))
+        self.assignments[name] = wrapped(code(name, " = ", value), {})
         return code(name)
 
     def exception(self, node: Node, op: Check, details: Sequence[Expr]) -> Expr:
@@ -97,7 +99,9 @@ class _Module(Host):
 
     def text(self, embed: bool = False) -> str:
         needed = list(self.helpers)
-        assignments = self.assignments
+        # A short constant may have been spelt out where it is used.
+        words = set(self.definition.translate(_PUNCTUATION).split())
+        assignments = [line for name, line in self.assignments.items() if name in words]
         if self.stored:
             needed.append(helpers._load.__name__)
             file = self.embedded() if embed else '__file__ + ".npz"'

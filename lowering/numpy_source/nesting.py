@@ -25,6 +25,7 @@ from ir.ops import (
 )
 from ir.types import FLAG
 from lowering.numpy_source.rules import RULES
+from lowering.numpy_source.rules.shapes import is_filled
 from passes.buffers import Plan
 
 Stretch = object
@@ -53,7 +54,7 @@ def find_nested(function: Function, plan: Plan, implied: Mapping[Node, Node]) ->
             if fits and result.name is None and result not in in_dims:
                 nested.add(result)
             # The users of a broadcast may go straight to its operand.
-            if result in nested or isinstance(node.op, Broadcast):
+            if result in nested or isinstance(node.op, Broadcast) or is_filled(result):
                 places = users[:4] + [ANYWHERE] * (result not in nested)
             if _short_circuits(node) or (result in lazy and result in nested):
                 lazy.update(node.operands)

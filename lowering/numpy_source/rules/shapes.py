@@ -14,10 +14,11 @@ from ir.ops import (
     Reshape,
     Transpose,
     Window,
+    constant_of,
 )
 from ir.ops.base import with_length
 from ir.types import F64
-from lowering.numpy_source.literals import unless_default
+from lowering.numpy_source.literals import number, unless_default
 from lowering.numpy_source.rules.algebra import axis_of, reduced_axes
 from lowering.numpy_source.rules.registry import RULES, writes
 from lowering.numpy_source.syntax.expressions import (
@@ -32,6 +33,7 @@ from lowering.numpy_source.syntax.expressions import (
 )
 from lowering.numpy_source.terms import Terms
 
+_SHORT = [(length,) for length in range(1, 5)]
 _FILLED = {
     **dict.fromkeys(("0", "0.0", "0j", "False"), "np.zeros"),
     **dict.fromkeys(("1", "1.0", "True"), "np.ones"),
@@ -57,8 +59,8 @@ def broadcast(terms: Terms, op: Broadcast, x: Value) -> Expr:
 
 
 def copy_of(terms: Terms, x: Value) -> Expr:
-    if x.node and isinstance(x.op, Broadcast) and not x.node.operands[0].rank:
-        return broadcast(terms, x.op, *x.node.operands)
+    if x.node and is_filled(x):
+        return broadcast(terms, Broadcast(x.shape), *x.node.operands)
     return method(terms[x], "copy")
 
 
@@ -118,16 +120,29 @@ def window(terms: Terms, op: Window, x: Value) -> Expr:
 
 @writes(Concatenate)
 def concatenate(terms: Terms, op: Concatenate, *parts: Value) -> Expr:
+    if all(elements := [_elements(terms, part) for part in parts]):
+        items = code("[", listed(x for group in elements for x in group), "]")
+        return call("np.array", items, dtype=unless_default(parts[0].dtype, F64))
     axis = axis_of(parts[0], op.axis) if op.axis else None
     layers = [layer for part in parts if (layer := terms.source(part, Reshape))]
     flat = with_length(parts[0].shape, op.axis)
     stacked = all(part.shape[op.axis] == 1 for part in parts) and len(layers) == len(parts)
     if not stacked or any(layer.shape != flat for layer in layers):
         return call("np.concatenate", code("[", listed(terms[x] for x in parts), "]"), axis=axis)
-    items = code("[", listed(terms[layer] for layer in layers), "]")
-    if flat:
-        return call("np.stack", items, axis=axis)
-    return call("np.array", items, dtype=unless_default(parts[0].dtype, F64))
+    return call("np.stack", code("[", listed(terms[layer] for layer in layers), "]"), axis=axis)
+
+
+def _elements(terms: Terms, x: Value) -> list[Expr]:
+    """Each element of a vector that is a scalar or a short constant; else nothing."""
+    if x.node and x.shape == (1,) and is_filled(x):
+        return [terms[x.node.operands[0]]]
+    constant = constant_of(x)
+    return list(map(number, constant)) if constant is not None and x.shape in _SHORT else []
+
+
+def is_filled(x: Value) -> bool:
+    """Whether `x` is made of one scalar."""
+    return bool(x.node and isinstance(x.op, Broadcast | Reshape) and not x.node.operands[0].rank)
 
 
 @writes(Pad)

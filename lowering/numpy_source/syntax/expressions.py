@@ -118,8 +118,10 @@ def grouped(inner: Expr, level: Level) -> Expr:
 def binary(left: Expr, symbol: str, right: Expr) -> Expr:
     level = LEVELS[symbol]
     tighter = Level(level + 1)
-    # Powers group to the right, and comparisons would chain.
+    # Powers group to the right, comparisons would chain, and `a / b @ c` is easily misread.
+    is_mixed = left.operation and (left.operation[1] == "@") != (symbol == "@")
     on_left = tighter if level in (Level.POWER, Level.COMPARISON) else level
+    on_left = tighter if is_mixed and level is Level.PRODUCT else on_left
     spelt = symbol if level is Level.POWER and left.variable else f" {symbol} "
     whole = code(grouped(left, on_left), spelt, grouped(right, tighter))
     return Expr(whole.parts, level, operation=(left, symbol, right))

@@ -8,7 +8,10 @@ import pytest
 
 from ir import functions as fn
 from ir.functions.indexing import setitem
+from ir.ops import Concatenate
+from ir.symbolic import emit
 from lowering.numpy_source import to_source
+from tests.ir.samples.layout import reshaped
 from tests.ir.samples.sample import data, function_of
 
 
@@ -58,6 +61,19 @@ def test_new_axes_masks_and_promotion():
 
     expected = "return x[:, None] - x, x[x > 0.0], k * 0.5, np.array((x > 1.0).sum())"
     assert_body(mixed, [data(5), data(5, dtype="i4")], expected)
+
+
+def test_a_vector_of_scalars():
+    def direction(angle):
+        sine = fn.apply("sin", angle)
+        parts = [reshaped(x, 1) for x in (sine, -angle, sine)]
+        return [emit(Concatenate(0), *parts, fn.lift(np.array([0.0, 1.0])))]
+
+    expected = """
+        t = np.sin(angle)
+        return (np.array([t, -angle, t, 0.0, 1.0]),)
+    """
+    assert_body(direction, [0.5], expected)
 
 
 def test_a_while_loop_has_its_test_in_the_header():
