@@ -86,8 +86,7 @@ def _logarithm(e: Vector, f: Vector, scale: Fraction, extra: Vector | None = Non
 
 
 def _with_limits(x: Vector, logarithm: Vector) -> Vector:
-    limit = where(x.equals(0), -math.inf, where(x < 0, math.nan, x))
-    return where((x > 0) & (x < math.inf), logarithm, limit)
+    return where(x > 0, where(x < math.inf, logarithm, x), where(x.equals(0), -math.inf, math.nan))
 
 
 def _single_power(a: Vector, y: Vector) -> Vector:

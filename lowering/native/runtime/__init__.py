@@ -39,8 +39,8 @@ Failed checks and Ctrl-C
 Threads
     i32  @rt.parallel_for(ptr %c, ptr task, ptr closure, i64 chunks)
     i64  @rt.threads()
-  This runs `i32 task(ptr closure, i64 chunk, i64 worker)` for each chunk, and gives a status. No two
-  running chunks have the same `worker < @rt.threads()`. It costs under 1 us when the pool is awake.
+  This runs `i32 task(ptr closure, i64 chunk, i64 worker)` for each chunk, and gives a status. No
+  two running chunks have the same `worker < @rt.threads()`. It costs under 1 us on a woken pool.
   Nested and concurrent calls run inline. For the same bits on any number of threads, cut a
   reduction by its shape alone. Tasks may use every `@rt.` function.
 

@@ -20,7 +20,9 @@ _ENTRY_OR_DRAFT = re.compile(r"[0-9a-f]{64}(\.\w+\.part)?")
 def cached(key: str, make: Callable[[], bytes]) -> bytes:
     """What `make` gives, or gave in any process for the same key."""
     name = hashlib.sha256(key.encode(errors="backslashreplace")).hexdigest()
-    entry = _folder() / f"code-{name[0]}" / name
+    if not (folder := _folder()):
+        return make()
+    entry = folder / f"code-{name[0]}" / name
     with contextlib.suppress(OSError):
         if code := _read(entry):
             return code
@@ -30,12 +32,16 @@ def cached(key: str, make: Callable[[], bytes]) -> bytes:
     return code
 
 
-def _folder() -> Path:
+def _folder() -> Path | None:
     if chosen := os.environ.get("TRACER_CACHE_DIR"):
         return Path(os.path.expanduser(chosen))
     import platformdirs
 
-    return platformdirs.user_cache_path("numpy-tracer", appauthor=False)
+    # Where the user has no home, versions of platformdirs raise or give a relative path.
+    with contextlib.suppress(RuntimeError, OSError):
+        if (usual := platformdirs.user_cache_path("numpy-tracer", appauthor=False)).is_absolute():
+            return usual
+    return None
 
 
 def _seal(entry: Path, code: bytes) -> bytes:

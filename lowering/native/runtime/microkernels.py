@@ -39,17 +39,12 @@ def kernels(dtype: DType) -> Kernels:
     return Kernels.static(Kernels.size()).fill(tiles=tiles, **sizes, **addresses)
 
 
-def tile_width(cpu: Cpu, dtype: DType) -> int:
-    """A tile's sums take three quarters of the registers."""
-    return cpu.lanes(dtype) * cpu.vector_registers // 8
-
-
 class Writer:
     def __init__(self, cpu: Cpu, dtype: DType) -> None:
         self.cpu, self.size, self.lanes = cpu, dtype.itemsize, cpu.lanes(dtype)
         self.scalar = {4: "float", 8: "double"}[self.size]
         self.vector = f"<{self.lanes} x {self.scalar}>"
-        self.width = tile_width(cpu, dtype)
+        self.width = 2 * self.lanes
         self.side = min(self.lanes, 32 // self.size)
         self.lines: list[str] = []
         self.slots_line = 0

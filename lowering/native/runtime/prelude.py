@@ -6,6 +6,7 @@ import re
 from collections.abc import Callable
 from typing import Any
 
+from lowering.native.runtime.halves import CONVERSIONS
 from lowering.native.runtime.subset.loader import native
 from lowering.native.runtime.support import calls, entry, memory, pool, products, signals
 from lowering.native.runtime.support.capi import HEADER, ArrayFields
@@ -71,4 +72,6 @@ def with_prelude(text: str) -> str:
         if name in used or (name == "attend" and "poll" in used):
             native(function)
             lines.append(f"declare {signature.format(f'@rt.{name}')} nounwind")
+    if re.search(r"\bhalf\b", text):
+        lines.append(CONVERSIONS)
     return "\n".join([text, *lines])

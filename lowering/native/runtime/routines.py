@@ -13,12 +13,11 @@ import numpy as np
 from ir.ops import ArgSort, Fft, Linalg, Op, Sort
 from ir.types import F32, F64, Array, DType, TensorType
 from lowering.native.runtime.arena import Arena
-from lowering.native.runtime.host import host
-from lowering.native.runtime.microkernels import kernels, tile_width
+from lowering.native.runtime.microkernels import kernels
 from lowering.native.runtime.numpy_loops import core_axes, find_loop, matmul_loop
 from lowering.native.runtime.subset.loader import native
 from lowering.native.runtime.subset.words import Record, Words
-from lowering.native.runtime.support import gemm, gufuncs, panels, products, sorting
+from lowering.native.runtime.support import blocking, gemm, gufuncs, panels, products, sorting
 from lowering.native.runtime.support.capi import dtype_functions
 from lowering.native.runtime.support.records import Routine
 
@@ -63,7 +62,7 @@ def plan_product(arena: Arena, dtype: DType, stack_rank: int, weights: Array | N
 def _packed(arena: Arena, weights: Array) -> int:
     weights = np.require(weights, requirements=["A"])
     (k, n), (row, column), size = weights.shape, weights.strides, weights.itemsize
-    target = arena.empty(k * (n + -n % tile_width(host(), weights.dtype)) * size)
+    target = arena.empty(k * (n + -n % blocking.NARROW) * size)
     matrix = arena.record(panels.Matrix, data=weights.ctypes.data, row=row, column=column)
     if k:
         native(gemm.pack_weights)(kernels(weights.dtype), matrix, k, n, target)

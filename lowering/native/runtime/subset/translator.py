@@ -89,11 +89,8 @@ class _Translator:
                 self.branch(test, lambda: self.run(body), lambda: self.run(otherwise))
             case ast.While(test, body, []):
                 self.loop(test, body, [])
-            case ast.For(counter, ast.Call(ast.Name("range"), bounds), body, []):
-                start, stop, *step = bounds if len(bounds) > 1 else [ast.Constant(0), *bounds]
-                self.assign(counter, self.value(start))
-                advance = ast.AugAssign(counter, ast.Add(), (*step, ast.Constant(1))[0])  # type: ignore[arg-type]
-                self.loop(ast.Compare(counter, [ast.Lt()], [stop]), body, [advance])
+            case ast.For(ast.Name() as counter, ast.Call(ast.Name("range"), bounds), body, []):
+                self.count(counter, bounds, body)
             case ast.Break() | ast.Continue():
                 self.end_block(f"br label {self.loops[-1][type(node)]}")
             case ast.Return(value):
@@ -108,6 +105,15 @@ class _Translator:
         for emit_arm, following in (then, no), (other, after):
             emit_arm()
             self.end_block(f"br label {after}", following)
+
+    def count(self, counter: ast.Name, bounds: list[ast.expr], body: list[ast.stmt]) -> None:
+        """As in Python, the bounds are evaluated once."""
+        bounds = [*[ast.Constant(0)] * (len(bounds) == 1), *bounds, ast.Constant(1)]
+        stop, step = ast.Name(next(self.names)), ast.Name(next(self.names))
+        for name, word in zip((counter, stop, step), list(map(self.value, bounds))):
+            self.assign(name, word)
+        advance = ast.AugAssign(counter, ast.Add(), step)
+        self.loop(ast.Compare(counter, [ast.Lt()], [stop]), body, [advance])
 
     def loop(self, test: ast.expr, body: list[ast.stmt], advance: list[ast.stmt]) -> None:
         head, latch, after = itertools.islice(self.names, 3)

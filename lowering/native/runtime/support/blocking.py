@@ -2,22 +2,24 @@
 
 from __future__ import annotations
 
+from lowering.native.runtime.host import host
 from lowering.native.runtime.subset.words import Record
 from lowering.native.runtime.support.panels import Kernels, Matrix
 from lowering.native.runtime.support.pool import threads
 from lowering.native.runtime.support.products import Operands
 
-TILE_ROWS = 6
+TILE_ROWS = 6 if host().vector_registers == 16 else 8
+"""A tile is two vectors wide, and its sums stay in registers."""
 DEPTH = 384
 """The longest stretch of the inner axis."""
 PANELS_BYTES = 256 << 10
-SLAB_ROWS = 4 * TILE_ROWS
+SLAB_ROWS = 24
 """As many rows of `a` are copied at once, where they are not contiguous."""
 FEW_ROWS, SHALLOW, WIDE_BYTES = 2 * TILE_ROWS, 16, 8 << 10
 """A few rows do not repay packing. They read `b` where it lies, in long shallow strips."""
-NARROW, STREAMING_ROWS = 64, 16 * TILE_ROWS
+NARROW, STREAMING_ROWS = 64, 96
 """Up to so many rows wait for packed weights to arrive from memory. They take narrow blocks, which
-leaves room in the cache to fetch the next meanwhile."""
+leaves room in the cache to fetch the next meanwhile. Every tile's width divides theirs."""
 CHUNK_WORK = 1 << 17
 """Multiplications that are worth handing to another thread."""
 

@@ -95,7 +95,7 @@ def enter(owner: int, arguments: Words, count: int) -> int:
     context.thread, context.blocks = current_thread(), ring
     is_main = context.thread == MAIN.thread
     context.attention = address(MAIN.attention) if is_main else address(MAIN.never)
-    context.results = stack(8 * program.result_words * program.result_count)
+    context.results = Words(stack(8 * program.result_words * program.result_count))
     context.details = stack(program.detail_bytes)
 
     state = 0 if program.keeps_gil else release_gil()

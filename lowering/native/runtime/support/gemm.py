@@ -201,7 +201,8 @@ def _sweep(cut: Cut, block: Block, tiles: Tiles, rows: int, last_panel: int) -> 
     buffer = block.scratch + cut.depth * (cut.width + SLAB_ROWS) * size
     while rows:
         height = min(rows, TILE_ROWS)
-        height -= not kernels.tiles[height]
+        while not kernels.tiles[height]:
+            height -= 1
         if not cut.streams:  # Each panel fetches one of the next rows of `a`.
             tiles.upcoming = tiles.a + height * tiles.a_row
             tiles.upcoming_panel, tiles.pace = tiles.a_row if tiles.panels < 32 else 0, size

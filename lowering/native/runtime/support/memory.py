@@ -36,9 +36,8 @@ IMPOSSIBLE = 1 << 56
 
 HAS_HUGE_PAGES, HUGE, PAGE, ADVISE_HUGE = sys.platform == "linux", 4 << 20, mmap.PAGESIZE, 14
 advise = Function.named("madvise", ctypes.CDLL(None)) if HAS_HUGE_PAGES else Function(1)
-pause = Instruction(
-    "call void @llvm.x86.sse2.pause()" if host().is_x86 else "call void @llvm.aarch64.isb(i32 15)"
-)
+ARM_PAUSE = Instruction("call void @llvm.aarch64.isb(i32 15)")
+pause = Instruction("call void @llvm.x86.sse2.pause()") if host().is_x86 else ARM_PAUSE
 
 
 class Spares(Record):

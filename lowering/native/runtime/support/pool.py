@@ -98,7 +98,8 @@ def threads() -> int:
 
 def parallel_for(context: Context, task: Any, closure: int, chunks: int) -> int:
     shares = min(chunks, SETTINGS.threads)
-    if shares < 2 or exchange(address(POOL.busy), 1):
+    # A worker may need the GIL, if only because `tracemalloc` is watching.
+    if shares < 2 or context.program.keeps_gil or exchange(address(POOL.busy), 1):
         for chunk in range(chunks):
             if IntFunction(task)(closure, chunk, 0):
                 return 1
