@@ -17,6 +17,7 @@ from passes.simplification.logic import NOT, p
 
 TINY_ARM = 4
 """The most scalar ops that are cheaper to run in vain than to branch around."""
+_SCALAR_OPS = ("elementwise", "cast", "select", "slice")
 
 
 def _merged(known: Sequence[Value | None], others: Sequence[Value]) -> list[Value]:
@@ -45,9 +46,6 @@ def select_from_tiny_arms(b: Builder, node: Node, p: Value, op: If) -> list[Valu
     return [b.emit(Select(), p, x, y) for x, y in pairs]
 
 
-_SCALAR_OPS = ("elementwise", "cast", "select", "slice")
-
-
 @rule(Pat(If, p, name="op"))
 def bypass_branch(b: Builder, node: Node, p: Value, op: If) -> list[Value] | None:
     """A result that neither arm computes need not pass through them."""
@@ -61,6 +59,19 @@ def bypass_branch(b: Builder, node: Node, p: Value, op: If) -> list[Value] | Non
     if not any(known):
         return None
     return _merged(known, b.emit_all(narrowed(node, [x is None for x in known]).op, p))
+
+
+@rule(Pat(Select, p, var("x"), var("y")))
+def drop_repeated_choice(b: Builder, node: Node, p: Value, x: Value, y: Value) -> Value | None:
+    """One side was itself chosen by `p`, and is the other side where it is not selected."""
+    for chosen, other, arm in ((x, y, 1), (y, x, 0)):
+        earlier, op = chosen.node, chosen.op
+        if earlier and isinstance(op, If | Select) and earlier.operands[0] is p:
+            index = earlier.results.index(chosen)
+            side = op.regions[arm].results[index] if op.regions else earlier.operands[1 + arm]
+            if side is other and chosen.type == node.result.type:
+                return chosen
+    return None
 
 
 @rule(Pat(For, name="op"))

@@ -193,6 +193,14 @@ CONTROL = {
            return %0, %2, %3""",
         f"%0 = if %p {SINE} else {{ yield %x }}; return %0, %a, %p",
     ),
+    "a choice made twice": (
+        f"""%0 = if %p {SINE} else {{ yield %x }}; %2 = select %p, %0, %x
+            %3 = select %mask, %s, %x; %4 = select %mask, %s, %3; return %2, %4""",
+        f"%0 = if %p {SINE} else {{ yield %x }}; %2 = select %mask, %s, %x; return %0, %2",
+    ),
+    "a second choice that differs": (
+        f"%0 = if %p {SINE} else {{ yield %x }}; %2 = select %p, %x, %0; return %2",
+    ),
     "if not": (
         f"%2 = invert %p; %0 = if %2 {{ yield %x }} else {SINE}; return %0",
         f"%0 = if %p {SINE} else {{ yield %x }}; return %0",
