@@ -17,6 +17,7 @@ from ir.types import SIZE, Array, DType
 MISSING: Any = object()
 
 _CONVERTIBLE = (np.ndarray, np.memmap, list, tuple)
+_WEAK_KINDS: dict[type, str] = {bool: "biufc", int: "iufc", float: "fc", complex: "c"}
 _MOST_NAMES = 8
 
 
@@ -30,16 +31,14 @@ def listing(names: Iterable[str]) -> str:
 
 
 def find(value: Any, path: Path) -> Any:
-    """What lies at `path`, or `MISSING`. As in checkpoints, a dotted key stands for its steps."""
+    """What lies at `path`, or `MISSING`."""
     while path:
         step, used = path[0], 1
-        if isinstance(value, Mapping) and step in value:
-            value = value[step]
-        elif isinstance(value, Mapping) and (used := _dotted_steps(value, path)):
-            value = value[path_name(path[:used])]
+        if type(value) is dict or isinstance(value, Mapping):
+            value, used = (value[step], 1) if step in value else _find_by_name(value, path)
         elif isinstance(step, Attribute):
-            value, used = getattr(value, step.name, MISSING), 1
-        elif isinstance(value, Sequence) and isinstance(step, int) and step < len(value):
+            value = getattr(value, step.name, MISSING)
+        elif isinstance(value, Sequence) and isinstance(step, int) and 0 <= step < len(value):
             value = value[step]
         else:
             return MISSING
@@ -47,8 +46,13 @@ def find(value: Any, path: Path) -> Any:
     return value
 
 
-def _dotted_steps(mapping: Mapping[Any, Any], path: Path) -> int:
-    return next((n for n in range(len(path), 0, -1) if path_name(path[:n]) in mapping), 0)
+def _find_by_name(mapping: Mapping[Any, Any], path: Path) -> tuple[Any, int]:
+    """The item, and how many steps its key spells: in checkpoints, `"layers.0.w"` is one key."""
+    for used in range(len(path), 0, -1):
+        if (name := path_name(path[:used])) in mapping:
+            return mapping[name], used
+    # A path holds the text of a key that is no string or integer.
+    return next((mapping[key] for key in mapping if repr(key) == path[0]), MISSING), 1
 
 
 def paths_past_the_end(paths: Collection[Path]) -> list[Path]:
@@ -62,7 +66,7 @@ def paths_past_the_end(paths: Collection[Path]) -> list[Path]:
 
 
 def as_array(value: Any, path: Path, dtype: DType) -> Array:
-    """`value` as an array of `dtype`, in any layout. Only a Python number changes its dtype."""
+    """`value` as an array of `dtype`, in any layout. Only Python numbers change their dtype."""
     if type(value) is np.ndarray and value.dtype == dtype:
         return value
     name = path_name(path)
@@ -71,9 +75,8 @@ def as_array(value: Any, path: Path, dtype: DType) -> Array:
             f"{name} must be a plain NumPy array, but is of the type {type(value).__name__}",
             hint=f"pass np.asarray({name}), if nothing is lost by that",
         )
-    weak = type(value) in (bool, int, float, complex) and np.result_type(value, dtype) == dtype
     try:
-        array = np.asarray(value, dtype if weak else None)
+        array = np.asarray(value, dtype if _is_weak(value, dtype) else None)
     except (OverflowError, ValueError) as error:
         raise ArgumentError(f"{name} is not an array of {dtype}: {error}") from None
     if array.dtype.newbyteorder("=") != dtype:
@@ -82,6 +85,13 @@ def as_array(value: Any, path: Path, dtype: DType) -> Array:
             hint=f"convert it to {dtype}, or trace the function with {array.dtype.name}",
         )
     return array
+
+
+def _is_weak(value: Any, dtype: DType) -> bool:
+    """Whether it holds only Python numbers that take `dtype` when they meet an array of it."""
+    if type(value) in (list, tuple):
+        return all(_is_weak(item, dtype) for item in value)
+    return dtype.kind in _WEAK_KINDS.get(type(value), "")
 
 
 def check_shapes(

@@ -104,5 +104,5 @@ def _suffix(
     if format:
         raise error(f"cannot {verb} the format {format!r}", hint=f"choose {choices}")
     if isinstance(target, Path):
-        raise error(f"cannot {verb} {name}", hint=f"the name must end in {choices}")
+        raise error(f"cannot {verb} {name}", hint=f"tracer can {verb} {choices} files")
     raise error(f"cannot tell the format of {name}", hint=f"pass format=, which is {choices}")

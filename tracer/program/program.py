@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import contextlib
+import inspect
 import io
 import threading
 from collections.abc import Callable, Mapping, Sequence
@@ -12,7 +13,7 @@ import numpy as np
 from numpy.typing import ArrayLike
 
 import passes as pass_library
-from ir.errors import Error, ExportError
+from ir.errors import Error, ExportError, ParseError
 from ir.graph import Function
 from ir.interface import Path, output_names, path_name
 from ir.ops import Absent
@@ -66,6 +67,17 @@ class Program:
     def outputs(self) -> dict[str, Spec]:
         """The type of each array that comes out. What is written to `x` is `x.next`."""
         return self._signature.outputs
+
+    @property
+    def __name__(self) -> str:
+        return self.function.name
+
+    @property
+    def __signature__(self) -> inspect.Signature | None:
+        kind = inspect.Parameter.POSITIONAL_OR_KEYWORD
+        with contextlib.suppress(ValueError):  # Text may have names that Python may not.
+            return inspect.Signature([inspect.Parameter(x, kind) for x in self._signature.names])
+        return None
 
     def __str__(self) -> str:
         from ir.text import to_text
@@ -192,6 +204,10 @@ def parse(
     """The program that printed `text`. `constants` has the data of its large constants, by name."""
     import ir.text
 
+    if not isinstance(text, str):
+        raise ParseError(
+            f"expected IR text, but got {type(text).__name__}", hint="tracer.load opens a file"
+        )
     copies = {name: np.array(data) for name, data in (constants or {}).items()}
     return Program(ir.text.parse(text, copies), backend=backend)
 

@@ -28,12 +28,14 @@ from tracer.specs import Length, Spec
 _LEAVES = {"array": lambda x: x, "scalar": lambda x: x[()], "number": lambda x: x.item()}
 
 
-@attrs.frozen(slots=False, eq=False)
+@attrs.define(slots=False, eq=False)
 class Signature:
     function: Function
     interface: Interface
     bound: Collection[Path] = ()
     """Where arrays lay that are no longer arguments."""
+    _last_shapes: object = attrs.field(default=None, init=False)
+    """Those that passed the last check, which most calls repeat."""
 
     @cached_property
     def arguments(self) -> dict[int, Path]:
@@ -61,10 +63,12 @@ class Signature:
         given = dict(zip(self.names, args))
         if len(args) > len(given):
             raise self._misuse(f"was given {len(args)} arguments")
-        if twice := given.keys() & kwargs.keys():
-            raise self._misuse(f"was given {listing(sorted(twice))} twice")
-        self.require_names(kwargs)
-        return self.find(given | dict(kwargs), self.arguments)
+        if kwargs:
+            if twice := given.keys() & kwargs.keys():
+                raise self._misuse(f"was given {listing(sorted(twice))} twice")
+            self.require_names(kwargs)
+            given.update(kwargs)
+        return self.find(given, self.arguments)
 
     def require_names(self, names: Collection[str]) -> None:
         """Each must be an argument, or a dotted path into one."""
@@ -93,7 +97,11 @@ class Signature:
         paths, writes = self.interface.paths, self.interface.writes
         converted = self.convert(values)
         arrays = [converted[index] for index in range(len(paths))]
-        check_shapes(self.function.params, paths, arrays)
+        # A scalar may be a size, so its value counts as its shape does.
+        shapes = [array.shape or array.item() for array in arrays]
+        if shapes != self._last_shapes:
+            check_shapes(self.function.params, paths, arrays)
+            self._last_shapes = shapes
         for index in writes:
             if not isinstance(values[index], np.ndarray):
                 raise ArgumentError(

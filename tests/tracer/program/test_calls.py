@@ -76,7 +76,11 @@ def test_inputs_and_outputs_are_specs_by_name():
 
 def test_arguments_go_by_position_or_name(backend):
     program = parse(SCALE, backend=backend)
-    for got in program(X, X, 2), program(X, gain=np.float32(2), w=X), program(X, X, gain=2.0):
+    for got in (
+        program(X, X, 2),
+        program(X, gain=np.float32(2), w=X),
+        program(X.tolist(), X, gain=2.0),
+    ):
         assert compare(got, X * X * 2).same
     assert program(X[:0], X[:0], True).shape == (0, 3)
 
@@ -110,7 +114,7 @@ def test_containers_are_picked_and_rebuilt(backend, tmp_path):
         ((X, X, 1), {"x": X}, "was given x twice"),
         ((X, X, 1), {"bias": X}, "has no argument bias"),
         ((X.astype(float), X, 1), {}, "x must have the dtype float32, but has float64"),
-        ((X.tolist(), X, 1), {}, "x must have the dtype float32, but has float64"),
+        ((list(X.astype(float)), X, 1), {}, "x must have the dtype float32, but has float64"),
         ((X, X, np.float64(1)), {}, "gain must have the dtype float32"),
         ((X, X, 1j), {}, "gain must have the dtype float32"),
         ((X, X, "1"), {}, "gain must have the dtype float32"),
@@ -149,6 +153,8 @@ def test_a_size_may_be_a_parameter_or_a_polynomial(backend):
     assert str(program.outputs["output_0"]) == "f64[2*n + 1]"
     with pytest.raises(ArgumentError, match=r"but has \[4\], and n is 2"):
         program(np.ones(4), 2)
+    with pytest.raises(ArgumentError, match=r"but has \[5\], and n is 3"):
+        program(np.ones(5), 3)
 
 
 def test_writes_that_would_go_wrong_are_refused(backend):

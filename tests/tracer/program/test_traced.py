@@ -47,6 +47,17 @@ def test_baked_arguments_are_not_taken():
         program(3, X)
 
 
+def test_keys_of_any_type():
+    table = {(0, 1): X, -1: 2 * X, "0": 4 * X, 0: 8 * X}
+    program = tracer.trace(lambda d: d[0, 1] + d[-1] + d["0"] - d[0], table)
+    np.testing.assert_array_equal(program(table), -X)
+
+
+def test_a_program_is_traced_under_its_own_names():
+    program = tracer.trace(halve, ROWS)
+    assert repr(tracer.trace(program, X)) == "<Program halve(x: f64[2, 3]) -> (f64[2, 3])>"
+
+
 def test_a_traced_function_calls_programs():
     params = {"w": [np.ones(3)]}
     measure, shrink = tracer.trace(moments, ROWS, params), tracer.trace(halve, ROWS)
