@@ -8,7 +8,7 @@ import attrs
 
 from ir.builder import Builder
 from ir.graph import Node, Value
-from ir.matchers import Pat
+from ir.matchers import Pat, var
 from ir.ops import For, If, Loop, Select, Size, constant_of
 from passes.dead_code import narrowed
 from passes.ordering import is_total
