@@ -14,7 +14,7 @@ DEFAULT_SIGNATURE = "serving_default"
 
 def save(program: Function | Mapping[str, Function], target: Target) -> None:
     """Write one function, or several signatures that share their weights."""
-    # Imported here, so that `import tracer` loads neither the rules nor `flatbuffers`.
+    # Imported here, so that the runner's child starts without the rules or `flatbuffers`.
     from lowering.tflite.conversion import convert
     from lowering.tflite.serialisation import write
 

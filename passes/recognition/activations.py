@@ -44,6 +44,12 @@ def find_sigmoid(b: Builder, node: Node) -> Value | None:
     return None
 
 
+@rule(Pat(Select, var(), var("y", Pat("sigmoid", _X)), Pat("sigmoid", _X)))
+def merge_sigmoids(b: Builder, node: Node, x: Value, y: Value) -> Value:
+    """The usual guard against overflow picks one of two spellings by the sign."""
+    return _as_result(Sym(y), node)
+
+
 @rule(var(of=Pat(("multiply", "divide")), where=is_float))
 def find_gelu(b: Builder, node: Node) -> Value | None:
     """`x (1 + curve(p(x))) / 2`, wherever the half stands."""
@@ -137,6 +143,7 @@ def find_rectifier_by_mask(b: Builder, x: Value) -> Value | None:
 RULES = (
     find_softmax,
     find_sigmoid,
+    merge_sigmoids,
     find_gelu,
     cancel_pool_scale,
     find_rectifier_by_positives,

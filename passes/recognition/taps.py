@@ -120,7 +120,7 @@ class Term:
     """`view * weights`, reduced over `axes`."""
 
     view: Value
-    weights: Array = np.ones((), np.int8)
+    weights: Array = attrs.Factory(lambda: np.ones((), np.int8))
     """They broadcast against the view."""
     axes: tuple[int, ...] = ()
 

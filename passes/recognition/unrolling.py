@@ -32,14 +32,15 @@ def _steps(node: Node) -> int:
 
 
 def _slides(loop: Node) -> bool:
-    """Whether the loop takes windows of a fixed size from an image that it does not change."""
+    """Whether the loop takes shifted or interleaved parts of an image that it does not change."""
     (body,) = loop.op.regions
     return any(
-        isinstance(span, Span) and isinstance(span.length, int) and sizes_in(span.start)
+        sizes_in(span.start) and (isinstance(span.length, int) or span.step != 1)
         for node in body.walk()
         if isinstance(node.op, Slice) and node.operands[0].rank >= 3
         if node.operands[0] in body.captures
         for span in node.op.index
+        if isinstance(span, Span)
     )
 
 

@@ -191,6 +191,11 @@ def sigmoid_as_a_ratio(x):
     return exp(x) / (1 + exp(x))
 
 
+@layer(NHWC, "sigmoid")
+def sigmoid_by_sign(x):
+    return fn.where(x >= 0, sigmoid(x), sigmoid_as_a_ratio(x))
+
+
 @layer(NHWC, "gelu")
 def gelu_by_erf(x):
     return x * (1 + fn.apply("erf", x / 2**0.5)) / 2
