@@ -32,12 +32,12 @@ class Folding:
     def in_chunks(self, place: Place, sweep: Sweep) -> State:
         if self.reducer.ordered or not place.takes_threads(sweep):
             return self.in_blocks(place, sweep)
-        first, length = self.reducer.first, sweep.chunk_length()
+        first, (count, length) = self.reducer.first, sweep.chunks(place.code)
         memory = [place.code.stack(MOST_CHUNKS * x.dtype.itemsize) for x in first]
         partials = States(place.code, first, memory)
-        with place.tasks(sweep.count(length)) as (inside, chunk):
+        with place.tasks(count) as (inside, chunk):
             partials.store(chunk, self.in_blocks(inside, sweep.part(chunk, length)))
-        return merged(place, self.reducer, sweep.count(length), lambda _, n: partials.load(n))
+        return merged(place, self.reducer, count, lambda _, n: partials.load(n))
 
     def in_blocks(self, place: Place, sweep: Sweep) -> State:
         length = STEPS_OF_A_BLOCK * sweep.lanes

@@ -22,7 +22,7 @@ from lowering.native.kernels.nests import Nest
 from lowering.native.kernels.places import Place
 from lowering.native.kernels.sweeps import Sweep
 from lowering.native.loops.statements import Bind, Code, Store
-from lowering.native.loops.terms import Counter, Term, fresh, greatest, postorder
+from lowering.native.loops.terms import Counter, Term, fresh, postorder
 
 WORTH_KEEPING = 12
 ROWS_IN_A_PASS, ROWS_OF_A_CHUNK = 8, 64
@@ -155,8 +155,8 @@ class _Scheduler:
         code, reducer, down = place.code, _reducer(group), group[0].detail.counters[0]
         rows = Sweep(down, down.extent, sweep.work, ROWS_OF_A_CHUNK)
         threaded = place.takes_threads(rows)
-        length = rows.chunk_length() if threaded else greatest(rows.extent, 1)
-        chunks, across = rows.count(length), attrs.evolve(sweep, work=0)
+        chunks, length = rows.chunks(code) if threaded else (1, rows.extent)
+        across = attrs.evolve(sweep, work=0)
         memory = [code.allocate((x.dtype.itemsize, chunks, sweep.extent)) for x in reducer.first]
         states = States(code, reducer.first, memory)
         with (place.tasks if threaded else place.repeat)(chunks) as (inside, chunk):
@@ -183,8 +183,8 @@ class _Scheduler:
 @contextlib.contextmanager
 def _threads(place: Place, sweep: Sweep, allowed: bool) -> Iterator[tuple[Place, Sweep]]:
     if allowed and place.takes_threads(sweep):
-        length = sweep.chunk_length()
-        with place.tasks(sweep.count(length)) as (inside, chunk):
+        count, length = sweep.chunks(place.code)
+        with place.tasks(count) as (inside, chunk):
             yield inside, sweep.part(chunk, length)
     else:
         yield place, sweep

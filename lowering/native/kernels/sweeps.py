@@ -11,7 +11,8 @@ import attrs
 
 from ir.dims import Dim
 from lowering.native.kernels.costs import MOST_CHUNKS, WORK_OF_A_CHUNK, most
-from lowering.native.loops.terms import Counter, greatest, least, quotient
+from lowering.native.loops.statements import Assign, Code, If
+from lowering.native.loops.terms import Counter, bounded, greatest, least, of, quotient
 
 ENOUGH_CHUNKS = 8
 LONG_WORK, POLLED_STEP = 2**24, 1000
@@ -49,16 +50,25 @@ class Sweep:
         few_and_heavy = steps < ENOUGH_CHUNKS and work > steps * ENOUGH_CHUNKS * WORK_OF_A_CHUNK
         return steps > 1 and work >= 2 * WORK_OF_A_CHUNK and (self.lanes > 1 or not few_and_heavy)
 
-    def chunk_length(self) -> Dim:
-        chunks = least(quotient(self.work, WORK_OF_A_CHUNK) + 1, MOST_CHUNKS)
-        return greatest(_ceiling(self.extent, chunks * self.lanes), 1) * self.lanes
+    def chunks(self, code: Code) -> tuple[Dim, Dim]:
+        """The number of chunks and their length. Little work takes no division to find them."""
+        wanted = least(quotient(self.work, WORK_OF_A_CHUNK) + 1, MOST_CHUNKS)
+        length = greatest(_ceiling(self.extent, wanted * self.lanes), 1) * self.lanes
+        if isinstance(length, int):
+            return self.count(length), length
+        variables = [code.variable(of(dim)) for dim in (1, self.extent)]
+        with code.inside() as cut:
+            code.block += map(Assign, variables, map(of, (self.count(length), length)))
+        code.add(If(of(self.work) < WORK_OF_A_CHUNK, [], cut))
+        count, found = map(code.read, variables)
+        return bounded(count, 0, MOST_CHUNKS), bounded(found, 0, most(self.extent) + self.lanes)
 
     def count(self, length: Dim) -> Dim:
         return _ceiling(self.stop - self.start, length)
 
     def part(self, number: Dim, length: Dim) -> Sweep:
         start, whole = self.start + number * length, self.stop - self.start
-        is_even = isinstance(whole, int) and isinstance(length, int) and whole % length == 0
+        is_even = isinstance(whole, int) and isinstance(length, int) and whole % max(length, 1) == 0
         rest = length if is_even else least(length, self.stop - start)
         return attrs.evolve(self, start=start, stop=start + rest)
 

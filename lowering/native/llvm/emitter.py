@@ -6,7 +6,7 @@ import contextlib
 from collections.abc import Iterator
 
 from lowering.native import maths
-from lowering.native.llvm.evaluation import Evaluator, Lanes, Module
+from lowering.native.llvm.evaluation import ZERO, Evaluator, Lanes, Module
 from lowering.native.llvm.text import Register, integers
 from lowering.native.loops.statements import (
     Abort,
@@ -177,6 +177,13 @@ class _Emitter(Evaluator):
             inner.text.allocas.append(f"{param.name} = load {param.type}, ptr %c{number}")
         name = self.define(f"(ptr %closure, i64 %chunk, i64 %worker) {inner.text.body()}")
         closure = self.record(list(inner.captures))
-        text.checked_call(
-            "rt.parallel_for", [self.register(CONTEXT), f"ptr @{name}", closure, count]
-        )
+        alone, shared, joined = text.labels(3)
+        text.branch(text.pure(f"icmp eq {count}, 1", "i1"), alone, shared)
+        for label, function, args in (
+            (alone, name, [closure, ZERO, ZERO]),
+            (shared, "rt.parallel_for", [self.register(CONTEXT), f"ptr @{name}", closure, count]),
+        ):
+            text.begin(label)
+            text.checked_call(function, args)
+            text.jump(joined)
+        text.begin(joined)

@@ -220,7 +220,7 @@ def _extreme(kind: str, pick: Callable[[int, int], int], a: Dim, b: Dim) -> Dim:
     (low, high), (other_low, other_high) = _limits(a), _limits(b)
     if high <= other_low or other_high <= low:
         return a if pick(low + high, other_low + other_high) == low + high else b
-    return _bounded(apply(kind, of(a), of(b)), pick(low, other_low), pick(high, other_high))
+    return bounded(apply(kind, of(a), of(b)), pick(low, other_low), pick(high, other_high))
 
 
 def quotient(a: Dim, b: Dim) -> Dim:
@@ -228,7 +228,7 @@ def quotient(a: Dim, b: Dim) -> Dim:
     if b == 1 or (isinstance(a, int) and isinstance(b, int)):
         return a if b == 1 else static(a) // static(b)
     result = convert(convert(of(a), U64) / convert(of(b), U64), I64)
-    return _bounded(result, 0, max(_limits(a)[1], 0) // max(_limits(b)[0], 1))
+    return bounded(result, 0, max(_limits(a)[1], 0) // max(_limits(b)[0], 1))
 
 
 def _limits(dim: Dim) -> tuple[int, int]:
@@ -236,7 +236,7 @@ def _limits(dim: Dim) -> tuple[int, int]:
     return interval(dim) if fits(dim) else (INT_MIN, INT_MAX)
 
 
-def _bounded(x: Term, low: int, high: int) -> Dim:
+def bounded(x: Term, low: int, high: int) -> Dim:
     x.bounds = Bounds(low, high)
     return x.dim
 

@@ -14,6 +14,7 @@ from lowering.native.elements.numbers import part_dtypes, parts, whole
 from lowering.native.kernels.views import Source, View
 from lowering.native.loops.statements import Assign, Block, If, Leave, Loop, Repeat, Variable
 from lowering.native.loops.terms import Pointer, of
+from lowering.native.program.coverage import is_overwritten
 from lowering.native.program.memory import LARGEST_PASSED_BY_VALUE
 from lowering.native.program.state import State
 from passes.buffers import Kind
@@ -114,10 +115,12 @@ def lower_if(state: State, node: Node, lower: LowerNodes) -> None:
 def lower_loop(state: State, node: Node, lower: LowerNodes) -> None:
     op, code, join = node.op, state.code, _Join(state, node)
     assert isinstance(op, ops.Loop)
-    for operand, result in zip(node.operands, node.results):
+    for position, (operand, result) in enumerate(zip(node.operands, node.results)):
         buffer = state.plan.buffer.get(result)
         if buffer and buffer.kind is Kind.NEW and buffer.origin is result:
-            state.duplicate(operand, state.memory.create(result, operand.shape))
+            target = state.memory.create(result, operand.shape)
+            if not is_overwritten(node, position):
+                state.duplicate(operand, target)
     join.give(node, node.operands)
     state.may_take_long()
     state.loop_depth += 1

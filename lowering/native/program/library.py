@@ -2,8 +2,7 @@
 
 from __future__ import annotations
 
-import contextlib
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Callable, Sequence
 from typing import Any
 
 from ir import ops
@@ -19,23 +18,13 @@ from lowering.native.program.state import State
 from passes.fusion.traits import origin
 
 
-@contextlib.contextmanager
-def _in_memory(
-    state: State, values: Sequence[Value], strided: bool = False
-) -> Iterator[list[View]]:
-    """Views of `values`, of temporary copies where they have no memory or the wrong order."""
-    views, temporaries = [], []
-    for value in values:
-        view = state.sources[value]
-        if not isinstance(view, View) or not (strided or view.is_row_major):
-            if (pointer := state.memory.stack(value.dtype, value.shape)) is None:
-                temporaries.append(pointer := state.memory.allocate(value.dtype, value.shape))
-            view = View.whole(pointer, value.dtype, value.shape)
-            state.copy(state.sources[value], view)
-        views.append(view)
-    yield views
-    for pointer in temporaries:
-        state.code.release(pointer)
+def _in_memory(state: State, value: Value, strided: bool = False) -> View:
+    """A view of `value`, or of a temporary copy where it has no memory or the wrong order."""
+    source = state.sources[value]
+    if isinstance(source, View) and (strided or source.is_row_major):
+        return source
+    state.copy(source, copy := state.temporary(value.dtype, value.shape))
+    return copy
 
 
 def _start(state: State, view: View) -> Pointer:
@@ -46,19 +35,19 @@ def lower_product(state: State, node: Node) -> None:
     code, (_, second) = state.code, node.operands
     is_constant = second.rank == 2 and isinstance(origin(second)[0].op, ops.Constant)
     weights = known(second) if is_constant else None
-    with _in_memory(state, node.operands, strided=True) as (a, b):
-        out = state.sources[node.result] = state.memory.create(node.result)
-        if second.rank == 2 and a.is_row_major:  # One tall product beats a stack of them.
-            tall = (product(a.shape[:-1]), a.shape[-1])
-            a = a.through(ops.Reshape(tall), tall)
-        stack = max(a.shape[:-2], b.shape[:-2], key=len)
-        factors: list[Pointer] = []
-        for view in (a, b):
-            strides = (0,) * (len(stack) + 2 - len(view.strides)) + view.strides
-            factors += [_start(state, view), code.record(strides)]
-        shape = code.record((*stack, *a.shape[-2:], b.shape[-1]))
-        slot = state.table.matmul(out.dtype, len(stack), weights)
-        code.call("matmul", slot, shape, *factors, out.pointer)
+    a, b = (_in_memory(state, operand, strided=True) for operand in node.operands)
+    out = state.sources[node.result] = state.memory.create(node.result)
+    if second.rank == 2 and a.is_row_major:  # One tall product beats a stack of them.
+        tall = (product(a.shape[:-1]), a.shape[-1])
+        a = a.through(ops.Reshape(tall), tall)
+    stack = max(a.shape[:-2], b.shape[:-2], key=len)
+    factors: list[Pointer] = []
+    for view in (a, b):
+        strides = (0,) * (len(stack) + 2 - len(view.strides)) + view.strides
+        factors += [_start(state, view), code.record(strides)]
+    shape = code.record((*stack, *a.shape[-2:], b.shape[-1]))
+    slot = state.table.matmul(out.dtype, len(stack), weights)
+    code.call("matmul", slot, shape, *factors, out.pointer)
 
 
 def lower_routine(state: State, node: Node) -> None:
@@ -84,20 +73,20 @@ def _evaluating(op: ops.Op) -> Callable[..., Sequence[Any]]:
 
 def _call(state: State, node: Node, operands: Sequence[Value], slot: int) -> None:
     code, memory = state.code, state.memory
-    with _in_memory(state, operands) as views:
-        arrays = [(_start(state, view), code.record(view.shape)) for view in views]
-        for result in node.results:
-            if not result.rank:
-                arrays.append((code.stack(result.dtype.itemsize), NULL))
-            elif set(result.type.sizes).isdisjoint(node.sizes):
-                arrays.append((memory.create(result).pointer, code.record(result.shape)))
-            else:
-                arrays.append((NULL, code.stack(8 * result.rank)))
-        record = code.record([field for array in arrays for field in array])
-        done = solve_if_small(code, node, views, [data for data, _ in arrays[len(views) :]])
-        with code.inside() as otherwise:
-            code.call("call", slot, record)
-        code.add(If(done, [], otherwise))
+    views = [_in_memory(state, operand) for operand in operands]
+    arrays = [(_start(state, view), code.record(view.shape)) for view in views]
+    for result in node.results:
+        if not result.rank:
+            arrays.append((code.stack(result.dtype.itemsize), NULL))
+        elif set(result.type.sizes).isdisjoint(node.sizes):
+            arrays.append((memory.create(result).pointer, code.record(result.shape)))
+        else:
+            arrays.append((NULL, code.stack(8 * result.rank)))
+    record = code.record([field for array in arrays for field in array])
+    done = solve_if_small(code, node, views, [data for data, _ in arrays[len(views) :]])
+    with code.inside() as otherwise:
+        code.call("call", slot, record)
+    code.add(If(done, [], otherwise))
     for size, index, axis in read_sizes(node.sizes, node.results):
         state.define(size, code.load(Address(arrays[len(operands) + index][1], axis), I64))
     for position, result in enumerate(node.results, len(operands)):

@@ -18,6 +18,7 @@ from lowering.native.kernels.views import Source, View
 from lowering.native.loops.statements import Assign, Loop, Store
 from lowering.native.loops.terms import TRUE, Address, Counter, convert, every, least, of
 from lowering.native.program import control, library
+from lowering.native.program.packing import packed
 from lowering.native.program.policy import Fused, margins
 from lowering.native.program.preconditions import precondition
 from lowering.native.program.state import State
@@ -35,6 +36,8 @@ def lower_nodes(state: State, region: Region) -> None:
         if holds is not TRUE:
             state.require(holds, functools.partial(_out_of_bounds, node.location))
         _rule(node)(state, node)
+        while state.temporaries:
+            state.code.release(state.temporaries.pop())
         state.memory.release(state.plan.released[node])
 
 
@@ -107,7 +110,8 @@ def _reshaped_copy(state: State, node: Node) -> None:
 def _kernel(state: State, node: Node) -> None:
     kernel = Fused.of(node)
     sources: dict[Value, Source] = {size: of(dim) for size, dim in kernel.sizes.items()}
-    sources.update((param, state.sources[x]) for param, x in zip(kernel.params, node.operands))
+    for param, operand in zip(kernel.params, node.operands):
+        sources[param] = packed(state, kernel, param, state.sources[operand])
     targets = [_target(state, result) for result in node.results]
     if isinstance(kernel.root.op, WRITES) and node.result not in state.plan.in_place:
         _copy_base(state, node, kernel, targets[0])

@@ -41,6 +41,9 @@ class Fused:
     def shape(self, value: Value) -> Shape:
         return tuple(map(self.dim, value.shape))
 
+    def reads(self, value: Value) -> int:
+        return sum(node.operands.count(value) for node in self.nodes)
+
     def read_elsewhere(self) -> set[Value]:
         """The values that are read at other positions than the one being stored."""
         found: set[Value] = set()
@@ -71,7 +74,7 @@ def _overwrites(node: Node) -> Sequence[Overwrite]:
 
 def _over_base(node: Node, kernel: Fused) -> Sequence[Overwrite]:
     position = kernel.params.index(kernel.root.operands[0])
-    if sum(inner.operands.count(kernel.params[position]) for inner in kernel.nodes) > 1:
+    if kernel.reads(kernel.params[position]) > 1:
         return ()
     base, op = node.operands[position], kernel.root.op.map_dims(kernel.dim)
     tolerated, clashes = [], 0

@@ -7,7 +7,7 @@ from collections.abc import Callable, Iterable, Sequence
 from typing import Any
 
 from ir.bounds import interval
-from ir.dims import product
+from ir.dims import Shape, product
 from ir.errors import Location
 from ir.graph import Function, Value
 from ir.types import SIZE, DType
@@ -39,6 +39,7 @@ class State:
         self.memory = Memory(self.code, function, self.plan)
         self.sources: dict[Value, Source] = {}
         self.location: Location | None = None
+        self.temporaries: list[Pointer] = []
         self.loop_depth = 0
         self.work: float = 0
         """A bound on the operations of one call."""
@@ -90,6 +91,12 @@ class State:
         if self.loop_depth and isinstance(self.sources[value], View):
             self.description.note_copy(value, self.location)
         self.copy(self.sources[value], target)
+
+    def temporary(self, dtype: DType, shape: Shape) -> View:
+        """Memory that lasts until the node is done."""
+        if (pointer := self.memory.stack(dtype, shape)) is None:
+            self.temporaries.append(pointer := self.memory.allocate(dtype, shape))
+        return View.whole(pointer, dtype, shape)
 
     def on_heap(self, value: Value) -> View:
         """A copy of `value` that the caller owns."""
