@@ -55,7 +55,7 @@ def _roots(powers: Array, n: int) -> Array:
 def _matrix(n: Dim) -> Like:
     if isinstance(n, int):
         return _roots(np.outer(np.arange(n), np.arange(n)), n)
-    angle = (iota(n, 1) * iota(n) % n).astype("f4") * (-2 * math.pi / fn.size(n)).astype("f4")
+    angle = (iota(n, 1) * iota(n) % n).astype("f8") * (-2 * math.pi / fn.size(n))
     return joined(cos(angle), sin(angle))
 
 

@@ -6,7 +6,7 @@ import numpy as np
 
 from ir import functions as fn
 from ir.ops import Elementwise, constant_of
-from ir.symbolic import Sym
+from ir.symbolic import Sym, emit
 from lowering.export.arrays import clip, full, maximum, minimum, reduce, take
 from lowering.export.expansion import Expanded, Rules
 
@@ -92,6 +92,13 @@ RULES.formulas(
     bitwise_or=lambda a, b: a + b - (a & b),
     bitwise_xor=lambda a, b: a + b - 2 * (a & b),
 )
+
+
+@RULES.on("floor_divide remainder", "i")
+def safe_divisor(op: Elementwise, a: Sym, b: Sym) -> Sym:
+    """0 would fail the whole call, and -1 may kill the process."""
+    result = emit(op, a, fn.where((b == 0) | (b == -1), 1, b))
+    return result if op.name == "remainder" else fn.where(b == 0, 0, fn.where(b == -1, -a, result))
 
 
 @RULES.formula("fmod", "i")

@@ -2,16 +2,14 @@
 
 from __future__ import annotations
 
-from collections import Counter
 from collections.abc import Iterator, Mapping
 
 from ir.graph import Function
-from ir.interface import Interface, output_names, path_name
-from ir.ops import Absent, CallOut
+from ir.interface import path_name
 from ir.types import TensorType
 from lowering.export.defaults import default_shapes
 from lowering.export.diagnostics import Refusal, refuse, warn_of_checks
-from lowering.export.expansion import key_of
+from lowering.export.limits import interface_of, names_of, refusals
 from lowering.export.narrowing import warn_of_narrowing
 from lowering.tflite.graph import stored
 from lowering.tflite.legalisation import legalise
@@ -34,42 +32,24 @@ def convert(signatures: Mapping[str, Function]) -> Model:
     for entry, (name, function) in zip(model.signatures, functions.items()):
         for tensor, shape in zip(entry.inputs, default_shapes(function)):
             tensor.default_shape = shape
-        interface = _interface(function)
+        interface = interface_of(function)
         for index, first in interface.state.items():
             key = f"initial:{name}:{path_name(interface.paths[index])}"
             model.metadata[key] = Tensor(stored(TensorType.of(first)), data=first)
     return model
 
 
-def _interface(function: Function) -> Interface:
-    assert function.interface, "only the entry of a program can be saved"
-    return function.interface
-
-
-def _names(function: Function) -> tuple[list[str], list[str]]:
-    interface = _interface(function)
-    return list(map(path_name, interface.paths)), output_names(interface)
-
-
 def _refusals(function: Function) -> Iterator[Refusal]:
+    yield from refusals(function, DECLINED)
     for node in function.walk():
-        if (key := key_of(node.op)) in DECLINED:
-            name = node.op.name if isinstance(node.op, CallOut | Absent) else key
-            yield Refusal(f"{name} {DECLINED[key]}", node.location)
         if any(isinstance(n, int) and n > LONGEST_AXIS for x in node.results for n in x.shape):
             yield Refusal(f"an axis has more than {LONGEST_AXIS} elements", node.location)
-    inputs, outputs = _names(function)
-    for role, names in (("inputs", inputs), ("outputs", outputs)):
-        repeated = (name for name, count in Counter(names).items() if count > 1)
-        yield from (Refusal(f"two {role} would be named {name!r}") for name in repeated)
-    if not outputs:
-        yield Refusal(f"{function.name} returns no array and writes to none")
 
 
 def _signature(name: str, function: Function) -> Subgraph:
     types = [param.type for param in function.params]
     entry = subgraph(name, types, lambda g, inputs: lower_region(g, function, inputs))
-    inputs, outputs = _names(function)
+    inputs, outputs = names_of(function)
     for tensor, label in zip(entry.inputs + entry.outputs, inputs + outputs, strict=True):
         tensor.name = label
     return entry

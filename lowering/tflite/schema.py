@@ -41,8 +41,11 @@ _STRUCTURE = {
     "OperatorCode": """deprecated_builtin_code:int8 custom_code:string version:int32=1
         builtin_code:int32""",
     "SubGraph": "tensors:[Tensor] inputs:[int32] outputs:[int32] operators:[Operator] name:string",
-    "Tensor": """shape:[int32] type:int8 buffer:uint32 name:string - - -
-        shape_signature:[int32] has_rank:bool""",
+    "Tensor": """shape:[int32] type:int8 buffer:uint32 name:string
+        quantization:QuantizationParameters is_variable:bool sparsity:SparsityParameters
+        shape_signature:[int32] has_rank:bool - external_buffer:uint32""",
+    "QuantizationParameters": """- - scale:[float32] zero_point:[int64] details_type:uint8 -
+        quantized_dimension:int32""",
     "Operator": """opcode_index:uint32 inputs:[int32] outputs:[int32]
         builtin_options_type:uint8 builtin_options:union - - - - - - - builtin_options_2:union""",
     "Buffer": "data:[uint8] offset:uint64 size:uint64",

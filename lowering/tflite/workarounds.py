@@ -123,13 +123,6 @@ def floor_divide_floats(op: Elementwise, a: Sym, b: Sym) -> Sym:
     return fn.where(b == 0, a / b, fn.where(isinf(a), math.nan, quotient))
 
 
-@RULES.on("floor_divide remainder", "i")
-def safe_divisor(op: Elementwise, a: Sym, b: Sym) -> Sym:
-    """0 would fail the whole call, and -1 may kill the process."""
-    result = emit(op, a, fn.where((b == 0) | (b == -1), 1, b))
-    return result if op.name == "remainder" else fn.where(b == 0, 0, fn.where(b == -1, -a, result))
-
-
 @RULES.formula("floor_divide", "i")
 def floor_divide_wide(a: Sym, b: Sym) -> Expanded:
     """There is no kernel for `int64`. Each estimate in floats gains over 20 bits."""

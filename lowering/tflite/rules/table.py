@@ -7,6 +7,7 @@ from typing import TypeAlias, TypeVar
 
 from ir.graph import Region
 from lowering.export.expansion import key_of
+from lowering.export.limits import IN_NO_FORMAT
 from lowering.tflite.graph import Graph
 from lowering.tflite.model import Tensor
 
@@ -19,14 +20,10 @@ AnyRule = TypeVar("AnyRule", bound=Rule)
 
 RULES: dict[str, Rule] = {}
 
-_GENERAL_EIGENVALUES = "has no kernel, and is not offered for unsymmetric matrices: use eigh"
 DECLINED = {
-    "callout": "runs in Python, which a model file cannot do",
-    "absent": "is a constant whose data is missing: keep the .npz file beside the .tir file",
+    **IN_NO_FORMAT,
     "nextafter": "depends on the precision, which the file does not keep",
     "spacing": "depends on the precision, which the file does not keep",
-    "eig": _GENERAL_EIGENVALUES,
-    "eigvals": _GENERAL_EIGENVALUES,
 }
 
 
