@@ -55,10 +55,12 @@ def compare(
         difference, error = _shallow_difference(a, b), 0.0
         if not difference and isinstance(b, _NUMERIC) and not _parts(b):
             a, b = np.asarray(a), np.asarray(b)
-            errors = _errors(a, b, least_scale) if _is_inexact(b) else np.asarray(a != b)
-            error = float(errors.max(initial=0))
-            allowed = max(_tolerance(b), loosest) if tolerance is None else tolerance
-            if error > (allowed if _is_inexact(b) else 0):
+            if _is_inexact(b):
+                errors = _errors(a, b, least_scale)
+                allowed = max(_tolerance(b), loosest) if tolerance is None else tolerance
+            else:
+                errors, allowed = np.asarray(a != b), 0
+            if (error := float(errors.max(initial=0))) > allowed:
                 difference = _describe_worst(a, b, errors)
         if difference:
             return Comparison(path, difference, error)

@@ -13,6 +13,7 @@ from ir.errors import Error
 from ir.graph import Value
 from ir.interface import Attribute, Path, path_name
 from ir.types import SIZE, Array, DType
+from tracer.specs import Spec
 
 MISSING: Any = object()
 
@@ -70,6 +71,8 @@ def as_array(value: Any, path: Path, dtype: DType) -> Array:
     if type(value) is np.ndarray and value.dtype == dtype:
         return value
     name = path_name(path)
+    if isinstance(value, Spec):
+        raise ArgumentError(f"{name} needs data, but is the spec {value}")
     if type(value) not in _CONVERTIBLE and not np.isscalar(value):
         raise ArgumentError(
             f"{name} must be a plain NumPy array, but is of the type {type(value).__name__}",

@@ -121,6 +121,7 @@ def test_containers_are_picked_and_rebuilt(backend, tmp_path):
         ((X, [[1], [1, 2]], 1), {}, "w is not an array of float32"),
         ((X, None, 1), {}, "w must be a plain NumPy array, but is of the type NoneType"),
         ((np.ma.array(X), X, 1), {}, "x must be a plain NumPy array, but is of the type Masked"),
+        ((spec("f32[2, 3]"), X, 1), {}, "x needs data, but is the spec f32[2, 3]"),
         ((X[0], X, 1), {}, "x must have the shape [n, 3], but has [3]"),
         ((X.T, X.T, 1), {}, "x must have the shape [n, 3], but has [3, 2]"),
         ((X, X[:1], 1), {}, "w must have the shape [n, 3], but has [1, 3], and n is 2 in x"),
