@@ -69,6 +69,7 @@ def compile_text(text: str, cpu: Cpu) -> bytes:
         machine = _shared_machine(cpu)
         module.triple, module.data_layout = machine.triple, str(machine.target_data)
         module.verify()
+        # A builder leaks 1.5 KB, but llvmlite does not promise that one can run twice.
         tuning = llvm.create_pipeline_tuning_options()
         _pipeline().run(module, llvm.create_pass_builder(machine, tuning))
         return bytes(machine.emit_object(module))

@@ -94,7 +94,7 @@ def enter(owner: int, arguments: Words, count: int) -> int:
     context.arguments, context.table, context.program = arguments, program.table, program
     context.thread, context.blocks = current_thread(), ring
     is_main = context.thread == MAIN.thread
-    context.attention = address(MAIN.attention) if is_main else address(MAIN.never)
+    context.attention = Words(address(MAIN.attention) if is_main else address(MAIN.never))
     context.results = Words(stack(8 * program.result_words * program.result_count))
     context.details = stack(program.detail_bytes)
 
