@@ -19,7 +19,7 @@ from lowering.native.runtime.host import host
 
 TYPICAL_LENGTH = 256
 """What a length is taken to be when it is not known."""
-WORK_OF_A_CHUNK = 100_000
+WORK_OF_A_CHUNK = 200_000
 """In operations on elements: enough to pay for waking a thread."""
 MOST_CHUNKS = 64
 LONG_COLUMN, CACHED = 32, 2**16

@@ -15,7 +15,7 @@ from lowering.native.loops.statements import Assign, Code, If
 from lowering.native.loops.terms import Counter, bounded, greatest, least, of, quotient
 
 ENOUGH_CHUNKS = 8
-LONG_WORK, POLLED_STEP = 2**24, 1000
+LONG_WORK, POLLED_STEP = 2**26, 1000
 
 
 @attrs.frozen

@@ -2,26 +2,43 @@
 
 from __future__ import annotations
 
+import functools
+import math
 from collections.abc import Callable, Sequence
 from typing import TypeAlias
 
 from ir import ops
-from ir.bounds import interval
 from ir.dims import is_static
 from ir.graph import Node, Region, Value, read_sizes
 from ir.types import I64
 from lowering.native.elements.numbers import part_dtypes, parts, whole
+from lowering.native.kernels.costs import most
+from lowering.native.kernels.sweeps import ENOUGH_CHUNKS, LONG_WORK, Sweep
 from lowering.native.kernels.views import Source, View
-from lowering.native.loops.statements import Assign, Block, If, Leave, Loop, Repeat, Variable
-from lowering.native.loops.terms import Pointer, of
+from lowering.native.loops.statements import (
+    Assign,
+    Bind,
+    Block,
+    Call,
+    If,
+    Leave,
+    Loop,
+    Parallel,
+    Repeat,
+    Variable,
+)
+from lowering.native.loops.terms import CONTEXT, Counter, Pointer, fresh, greatest, of
 from lowering.native.program.coverage import is_overwritten
+from lowering.native.program.independence import has_independent_steps
 from lowering.native.program.memory import LARGEST_PASSED_BY_VALUE
 from lowering.native.program.state import State
 from passes.buffers import Kind
-from passes.fusion.traits import FOLDS
 
 LowerNodes: TypeAlias = Callable[[State, Region], None]
-MOST_STEPS_UNPOLLED = 2**20
+SCALAR_WORK = 8
+"""A scalar op, in the units of a kernel's work, of which a vector does several at once."""
+UNKNOWN_WORK = 10_000
+"""What a step is taken to cost when its bound says nothing."""
 
 
 class _Join:
@@ -122,7 +139,21 @@ def lower_loop(state: State, node: Node, lower: LowerNodes) -> None:
             if not is_overwritten(node, position):
                 state.duplicate(operand, target)
     join.give(node, node.operands)
-    state.may_take_long()
+    may_share = state.chunk is None and _most_steps(op) >= ENOUGH_CHUNKS
+    if may_share and has_independent_steps(node, state.plan):
+        assert isinstance(op, ops.For)
+        _lower_on_threads(state, op, functools.partial(_step, state, op, join, lower))
+    elif isinstance(op, ops.For):
+        body, _ = _step(state, op, join, lower)
+        code.add(Loop(op.body.params[0], op.start, op.stop, body, op.step))
+    else:
+        code.add(Repeat(_step(state, op, join, lower)[0]))
+    join.take(node.results, node.sizes)
+
+
+def _step(state: State, op: ops.Loop, join: _Join, lower: LowerNodes) -> tuple[Block, float]:
+    """One step of a loop, and a bound on its work."""
+    code, before, state.work = state.code, state.work, SCALAR_WORK * (len(op.body.nodes) + 1)
     state.loop_depth += 1
     with code.inside() as body:
         if isinstance(op, ops.For):
@@ -130,29 +161,33 @@ def lower_loop(state: State, node: Node, lower: LowerNodes) -> None:
         join.take(op.carried, op.body.sizes)
         if op.stoppable:
             code.add(Leave(parts(state.element(op.carried[0]))[0]))
-        if not _is_brief(op):
-            code.call("poll")
         _lower_region(state, op.body, join, lower)
     state.loop_depth -= 1
-    counted = isinstance(op, ops.For) and Loop(op.body.params[0], op.start, op.stop, body, op.step)
-    code.add(counted or Repeat(body))
-    join.take(node.results, node.sizes)
+    work = state.work
+    total = work * max(_most_steps(op), 1)
+    if total >= LONG_WORK:
+        body.insert(0, Call("poll", (CONTEXT,)))
+    state.work = before + total
+    return body, work
 
 
-def _is_brief(op: ops.Loop) -> bool:
-    """Whether it surely ends too soon for Ctrl-C to matter."""
-    if (
-        not isinstance(op, ops.For)
-        or max(map(abs, interval(op.stop - op.start))) > MOST_STEPS_UNPOLLED
-    ):
-        return False
-    return all(is_scalar_work(node) for node in op.body.walk())
+def _most_steps(op: ops.Loop) -> float:
+    if not isinstance(op, ops.For):
+        return math.inf
+    return most((op.stop - op.start) * (1 if op.step > 0 else -1)) / abs(op.step)
 
 
-def is_scalar_work(node: Node) -> bool:
-    if isinstance(node.op, ops.Update | ops.Scatter):
-        return not any(operand.rank for operand in node.operands[1:])
-    slow = (ops.Loop, ops.Invocation, ops.CallOut, *FOLDS)
-    return isinstance(node.op, ops.If) or not (
-        isinstance(node.op, slow) or any(result.rank for result in node.results)
-    )
+def _lower_on_threads(state: State, op: ops.For, step: Callable[[], tuple[Block, float]]) -> None:
+    code, steps = state.code, greatest(op.stop - op.start, 0)
+    state.chunk = chunk = fresh("name", I64)
+    body, work = step()
+    state.chunk = None
+    work = int(work) if work < LONG_WORK else UNKNOWN_WORK
+    sweep = Sweep(Counter.below(steps), steps, steps * work)
+    if not sweep.deserves_threads:
+        code.block += [Bind(chunk, of(0)), Loop(op.body.params[0], op.start, op.stop, body)]
+        return
+    count, length = sweep.chunks(code)
+    part = sweep.part(chunk.dim, length)
+    loop = Loop(op.body.params[0], op.start + part.start, op.start + part.stop, body)
+    code.add(Parallel(chunk, count, [loop]))

@@ -116,7 +116,7 @@ def _kernel(state: State, node: Node) -> None:
     if isinstance(kernel.root.op, WRITES) and node.result not in state.plan.in_place:
         _copy_base(state, node, kernel, targets[0])
     state.run(nests_of(Formulas(sources, kernel.dim), kernel.nodes, kernel.results, targets))
-    if not control.is_scalar_work(node):
+    if not isinstance(node.op, WRITES) or any(operand.rank for operand in node.operands[1:]):
         state.description.note_kernel(kernel.nodes)
     for result, target in zip(node.results, targets):
         if result.rank:

@@ -41,6 +41,8 @@ class State:
         self.location: Location | None = None
         self.temporaries: list[Pointer] = []
         self.loop_depth = 0
+        self.chunk: Term | None = None
+        """Which part of a loop's steps this is, where they may run on several threads."""
         self.work: float = 0
         """A bound on the operations of one call."""
 
@@ -115,10 +117,12 @@ class State:
                 offset = number * DETAIL_BYTES // parts(detail)[0].dtype.itemsize
                 self.code.add(Store(Address(cells, offset), parts(detail)))
             slot = self.table.check(make, [detail.dtype for detail in details])
-            self.code.call("fail", slot, 0, cells)
+            self.code.call("fail", slot, self.chunk or 0, cells)
 
     def _cells(self, count: int) -> Pointer:
         """Checks share the room for their details, so that the stack does not grow with them."""
+        if self.chunk:
+            return self.code.stack(DETAIL_BYTES * count)
         if count not in self.cells:
             self.cells[count] = cells = fresh_pointer("stack", detail=DETAIL_BYTES * count)
             self.program.insert(0, Bind(cells, cells))

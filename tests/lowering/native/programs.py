@@ -4,6 +4,8 @@ import numpy as np
 
 from ir.interpreter import interpret
 from lowering.native import compile_function
+from lowering.native.compiler import lower
+from lowering.native.llvm.emitter import emit
 from tests.ir.samples.sample import function_of
 
 
@@ -16,3 +18,8 @@ def assert_matches(body, *calls, tolerance=0, writes=(), **shapes):
         results = [*run(*given), *(given[index] for index in function.interface.writes)]
         for actual, expected in zip(results, interpret(function, *arguments), strict=True):
             np.testing.assert_allclose(actual, expected, tolerance, tolerance, strict=True)
+
+
+def text_of(body, *arrays, writes=()):
+    state = lower(function_of(body, arrays, writes))
+    return emit(state.program, state.table)

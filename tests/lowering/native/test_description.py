@@ -3,16 +3,9 @@
 from ir import functions as fn
 from ir.ops import Span
 from lowering.native import describe
-from lowering.native.compiler import lower
-from lowering.native.llvm.emitter import emit
 from tests.ir.samples.layout import get, put
 from tests.ir.samples.sample import LINE, data, function_of
-from tests.lowering.native.programs import assert_matches
-
-
-def text_of(body, *arrays, writes=()):
-    state = lower(function_of(body, arrays, writes))
-    return emit(state.program, state.table)
+from tests.lowering.native.programs import assert_matches, text_of
 
 
 def test_a_kernel_has_its_ops_and_lines():

@@ -1,0 +1,72 @@
+"""The user's loops: which run on threads, and which arrays they need not fill first."""
+
+import numpy as np
+import pytest
+
+from ir.ops import Span
+from lowering.native import compile_function
+from tests.ir.samples.layout import full, get, put
+from tests.ir.samples.sample import data, function_of
+from tests.lowering.native.programs import assert_matches, text_of
+from tests.passes.fusion.test_widening import loop
+
+ROWS, COLUMNS = 300, 30
+
+
+def scanning(previous):
+    """`for i: for j: x[i, j] = f(previous(x, i, j))`, with a step that costs enough for threads."""
+
+    def cell(i, j, x):
+        value = previous(x, i, j)
+        for _ in range(4):
+            value = value * 3 + 1
+        return [put(x, value, i, j)]
+
+    def row(i, x):
+        return loop(1, COLUMNS, lambda j, x: cell(i, j, x), x)
+
+    return lambda x: loop(1, ROWS, row, x)
+
+
+ON_THREADS = {
+    "own row": (scanning(lambda x, i, j: get(x, i, j - 1)), True),
+    "a row that no step writes": (scanning(lambda x, i, j: get(x, 0, j) + get(x, i, j - 1)), True),
+    "the row above": (scanning(lambda x, i, j: get(x, i - 1, j) + get(x, i, j - 1)), False),
+    "a row that a step writes": (scanning(lambda x, i, j: get(x, 7, j) + get(x, i, j - 1)), False),
+    "a column": (scanning(lambda x, i, j: get(x, Span(0, 9), j - 1).sum()), False),
+}
+
+
+@pytest.mark.parametrize("name", ON_THREADS)
+def test_only_independent_steps_run_on_threads(name, set_threads):
+    set_threads(3)
+    (body, expected), x = ON_THREADS[name], data(ROWS, COLUMNS, dtype="i8")
+    assert ("parallel_for" in text_of(body, x)) == expected
+    assert_matches(body, (x,))
+
+
+def test_the_first_step_to_fail_is_the_one_reported(set_threads):
+    def lookups(table, rows):
+        def step(i, out):
+            return [put(out, table[get(rows, i, 0)] + get(rows, i).sum(), i)]
+
+        return loop(0, 4000, step, full(0, 4000))
+
+    set_threads(3)
+    rows = np.zeros((4000, 100), "i8")
+    rows[1000:, 0] = np.arange(3000) + 50
+    assert "parallel_for" in text_of(lookups, data(5), rows)
+    with pytest.raises(IndexError, match="index 50 is"):
+        compile_function(function_of(lookups, [data(5), rows]))(data(5), rows)
+
+
+@pytest.mark.parametrize(("first", "width", "filled"), [(0, 9, False), (1, 9, True), (0, 8, True)])
+def test_an_array_is_not_filled_if_a_loop_replaces_all_of_it(first, width, filled):
+    def history(x):
+        def step(i, out, x):
+            return [put(out, get(x, Span(0, width)) + 1, i, Span(0, width)), x * x]
+
+        return loop(first, 100, step, full(0.375, 100, 9), x)
+
+    assert ("0x3fd8" in text_of(history, data(9, dtype="i8"))) == filled
+    assert_matches(history, (data(9, dtype="i8"),))
