@@ -10,7 +10,7 @@ import pytest
 ROOT = Path(__file__).parents[1]
 LAYERS = ["ir", "passes", "lowering", "tracer"]
 NOT_INSTALLED = ["tests", "examples", "benchmarks"]
-ON_FIRST_USE = {"llvmlite", "lark", "flatbuffers", "scipy", "click", "ai_edge_litert"}
+ON_FIRST_USE = {"llvmlite", "lark", "flatbuffers", "scipy", "click", "ai_edge_litert", "onnx"}
 
 
 def imports(source):

@@ -169,9 +169,10 @@ def _jacobi(a: Sym) -> Sym:
         x, y = _column(both, p), _column(both, q)
         u, v = (part(column, -2, Span(0, m)) for column in (x, y))
         overlap, gap = _column_sums(conjugate(u) * v), _squares(v) - _squares(u)
-        size = abs(overlap)
-        skew = size > ORTHOGONAL * sqrt(_squares(u) * _squares(v))
-        tangent = fn.where(skew, _phase(gap) * 2 * size / (abs(gap) + hypot(gap, 2 * size)), 0)
+        size, limit = abs(overlap), ORTHOGONAL * sqrt(_squares(u) * _squares(v))
+        # The last sweep still turns by small angles, which squares the error for `float64`.
+        skew, turns = size > limit, size > ORTHOGONAL * limit
+        tangent = fn.where(turns, _phase(gap) * 2 * size / (abs(gap) + hypot(gap, 2 * size)), 0)
         c, turn = 1 / sqrt(1 + tangent * tangent), tangent * _phase(overlap)
         both = fn.where(iota(n) == p, c * (x - conjugate(turn) * y), both)
         return fn.where(iota(n) == q, c * (turn * x + y), both), moved | reduce("logical_or", skew)

@@ -89,7 +89,7 @@ def logarithm(op: Elementwise, x: Sym) -> Sym:
     """Exact at the powers of the base, since people take its floor."""
     base = int(op.name.removeprefix("log"))
     y = fn.where(isinf(log(x)), log(x), log(x) / math.log(base))
-    return fn.where(base ** rint(y) == x, rint(y), y)
+    return fn.where((base ** rint(y) == x) & (abs(rint(y) - y) < 1e-3), rint(y), y)
 
 
 @RULES.on("logaddexp logaddexp2", "f")
@@ -126,9 +126,9 @@ def hypot(a: Sym, b: Sym) -> Sym:
 @RULES.formula("ldexp", "f")
 def ldexp(x: Sym, exponent: Sym) -> Sym:
     """In three steps, so that no factor overflows."""
-    whole = clip(exponent, -360, 360).astype(x.dtype)
+    whole = clip(exponent, -2400, 2400).astype(x.dtype)
     third = rint(whole / 3)
-    return fn.where(isinf(x), x, x * 2**third * 2**third * 2 ** (whole - 2 * third))
+    return fn.where(isinf(x) | (x == 0), x, x * 2**third * 2**third * 2 ** (whole - 2 * third))
 
 
 @RULES.formula("frexp", "f")

@@ -35,11 +35,15 @@ _KERNELS |= dict.fromkeys("iuf", ("add", "multiply", "maximum", "minimum"))
 
 
 @RULES.on("reduce")
-def reduce_by_running_total(op: Reduce, x: Sym) -> Expanded:
+def reduce_without_kernel(op: Reduce, x: Sym) -> Expanded:
     if op.ufunc in _KERNELS[x.dtype.kind]:
         return None
     if x.dtype.kind == "b" and op.ufunc in _ON_BOOLEANS:
         return reduce(_ON_BOOLEANS[op.ufunc], x, *op.axes)
+    return reduce_by_running_total(op, x)
+
+
+def reduce_by_running_total(op: Reduce, x: Sym) -> Sym:
     identity = getattr(np, op.ufunc).identity
     for axis in reversed(op.axes):
         if identity is not None:

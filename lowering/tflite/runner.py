@@ -1,28 +1,15 @@
-"""Running files in LiteRT, in a child process, since a bad model can abort the interpreter."""
+"""Running files in LiteRT, in a child process."""
 
 from __future__ import annotations
 
-import contextlib
-import os
-import pickle
-import subprocess
-import sys
-import threading
 from collections.abc import Mapping, Sequence
 from pathlib import Path
-from typing import Any, Self
+from typing import Any
 
 import attrs
 import numpy as np
 
-from ir.errors import Error
-from ir.types import Array
-
-Arrays = Mapping[str, Array]
-
-
-class RunError(Error):
-    """LiteRT refused a file, failed on it, or did not finish."""
+from lowering.export.child import Arrays, Child
 
 
 @attrs.frozen
@@ -35,13 +22,7 @@ class Run:
     """The operators of that subgraph that it left to LiteRT's own kernels."""
 
 
-class Runner:
-    """One child for any number of files. It starts on first use, and again after a crash."""
-
-    def __init__(self, seconds: float = 60) -> None:
-        self.seconds = seconds
-        self._child: subprocess.Popen[bytes] | None = None
-
+class Runner(Child):
     def run(
         self,
         file: Path | bytes,
@@ -50,62 +31,7 @@ class Runner:
         xnnpack: bool = True,
     ) -> Run:
         """Load `file` once, and call one of its signatures on each set of named inputs."""
-        child = self._child = self._child or _start()
-        assert child.stdin and child.stdout
-        timer = threading.Timer(self.seconds, child.kill)
-        timer.start()
-        try:
-            pickle.dump((file, calls, signature, xnnpack), child.stdin)
-            child.stdin.flush()
-            reply: Run | str = pickle.load(child.stdout)
-        except (EOFError, OSError, pickle.UnpicklingError):
-            late = timer.finished.is_set() or not timer.is_alive()
-            self.close()
-            reply = f"it did not finish in {self.seconds:g} s" if late else "its process died"
-        except BaseException:
-            self.close()  # Its reply would be taken for that of the next request.
-            raise
-        finally:
-            timer.cancel()
-        if isinstance(reply, str):
-            raise RunError(f"LiteRT could not run the file: {reply}")
-        return reply
-
-    def close(self) -> None:
-        child, self._child = self._child, None
-        if child:
-            with contextlib.suppress(OSError), child:
-                child.kill()
-
-    def __enter__(self) -> Self:
-        return self
-
-    def __exit__(self, *_: object) -> None:
-        self.close()
-
-
-def _start() -> subprocess.Popen[bytes]:
-    return subprocess.Popen(
-        [sys.executable, "-P", "-c", f"import {__name__} as runner; runner._serve()"],
-        stdin=subprocess.PIPE,
-        stdout=subprocess.PIPE,
-        stderr=subprocess.DEVNULL,
-        env={**os.environ, "PYTHONPATH": os.pathsep.join(sys.path)},
-    )
-
-
-def _serve() -> None:
-    replies = os.fdopen(os.dup(1), "wb")
-    os.dup2(2, 1)  # What LiteRT prints must not reach the pipe.
-    while True:  # The end of the input ends the process.
-        request = pickle.load(sys.stdin.buffer)
-        reply: Run | str
-        try:
-            reply = _run(*request)
-        except (ImportError, RuntimeError, ValueError) as error:
-            reply = str(error)
-        pickle.dump(reply, replies)
-        replies.flush()
+        return self.call("LiteRT", _run, file, calls, signature, xnnpack)
 
 
 def _run(file: Path | bytes, calls: Sequence[Arrays], signature: str | None, xnnpack: bool) -> Run:

@@ -67,6 +67,13 @@ def softmax(x: Sym, axis: int) -> Sym:
     return fn.apply("divide", e, along("add", e))
 
 
+@composite
+def layer_norm(x: Sym, gain: Sym, bias: Sym, epsilon: float) -> Sym:
+    centred = x - fn.mean(x, -1, keepdims=True)
+    spread = fn.apply("sqrt", fn.mean(centred * centred, -1, keepdims=True) + epsilon)
+    return fn.apply("add", centred / spread * gain, bias)
+
+
 def _patches(x: Sym, size: tuple[Dim, ...], strides: Pair, dilations: Pair = (1, 1)) -> Sym:
     """From `[batch, height, width, channels]` to that with each window's two axes behind."""
     for axis, (n, dilation) in enumerate(zip(size, dilations), 1):

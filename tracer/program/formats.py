@@ -36,6 +36,7 @@ FORMATS = {
     ".tir": Format("lowering.tir", optimizes=False, loads=True, companion=".npz"),
     ".py": Format("lowering.numpy_source", companion=".npz"),
     ".tflite": Format("lowering.tflite", signatures=True),
+    ".onnx": Format("lowering.onnx", companion=".data"),
 }
 
 

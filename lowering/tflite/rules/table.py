@@ -2,37 +2,23 @@
 
 from __future__ import annotations
 
-from collections.abc import Callable, Sequence
-from typing import TypeAlias, TypeVar
+from collections.abc import Sequence
 
 from ir.graph import Region
-from lowering.export.expansion import key_of
+from lowering.export.expansion import Lowerings, key_of
 from lowering.export.limits import IN_NO_FORMAT
 from lowering.tflite.graph import Graph
 from lowering.tflite.model import Tensor
 
-Rule: TypeAlias = Callable[..., Tensor | Sequence[Tensor]]
-"""Takes the graph, the op, the node, and a tensor for each operand.
-
-It need only handle the forms of the op that `lowering.tflite.legalisation` leaves.
-"""
-AnyRule = TypeVar("AnyRule", bound=Rule)
-
-RULES: dict[str, Rule] = {}
+RULES: Lowerings[Tensor] = Lowerings()
+"""A rule need only handle the forms of its op that `lowering.tflite.legalisation` leaves."""
+lowers = RULES.register
 
 DECLINED = {
     **IN_NO_FORMAT,
     "nextafter": "depends on the precision, which the file does not keep",
     "spacing": "depends on the precision, which the file does not keep",
 }
-
-
-def lowers(*keys: str) -> Callable[[AnyRule], AnyRule]:
-    def register(rule: AnyRule) -> AnyRule:
-        RULES.update(dict.fromkeys(keys, rule))
-        return rule
-
-    return register
 
 
 def lower_region(graph: Graph, region: Region, arguments: Sequence[Tensor]) -> list[Tensor]:

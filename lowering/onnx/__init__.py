@@ -1,0 +1,22 @@
+"""ONNX files, written through the `onnx` package."""
+
+from __future__ import annotations
+
+import importlib.util
+
+from ir.errors import ExportError
+from ir.graph import Function
+from lowering.files import Target
+
+
+def save(function: Function, target: Target, external_data: bool | None = None) -> None:
+    """`external_data` puts the weights in a file beside the model, as those above 2 GiB must be."""
+    if importlib.util.find_spec("onnx") is None:
+        raise ExportError(
+            "writing ONNX needs the onnx package, which is not installed",
+            hint='install the onnx extra: pip install ".[onnx]" in the source folder',
+        )
+    from lowering.onnx.conversion import convert
+    from lowering.onnx.serialisation import write
+
+    write(*convert(function), target, external_data)

@@ -1,0 +1,64 @@
+"""Bringing a function down to the ops and dtypes that ONNX Runtime has kernels for."""
+
+from __future__ import annotations
+
+import attrs
+
+from ir.graph import Function
+from ir.ops import Invocation, Op
+from ir.symbolic import Sym
+from ir.types import F32
+from lowering.export import (
+    complex_pairs,
+    fourier,
+    indexing,
+    integers,
+    linalg,
+    ordering,
+    reals,
+    totals,
+    trivial,
+    widening,
+)
+from lowering.export.expansion import Expanded, Rule, expand, key_of
+from lowering.onnx import kernels, workarounds
+from passes import inline
+from passes.recognition import normalisation, recognise
+from passes.rewriting import rewrite
+
+
+def _unless_there_is_a_kernel(rule: Rule) -> Rule:
+    def guarded(op: Op, *operands: Sym) -> Expanded:
+        has_kernel = operands[0].dtype in kernels.DTYPES_OF.get(key_of(op), ())
+        return None if has_kernel else rule.expand(op, *operands)
+
+    return attrs.evolve(rule, expand=guarded)
+
+
+EXPANSIONS = (
+    *trivial.RULES,
+    # These hold for any dtype.
+    *linalg.RULES,
+    *fourier.RULES,
+    *ordering.RULES,
+    *totals.RULES,
+    *workarounds.INDEXING,
+    *indexing.RULES,
+    *integers.ANY_WIDTH,
+    # These leave `float32`, `float64`, `int32`, `int64` and logic on booleans.
+    *complex_pairs.RULES,
+    *widening.RULES,
+    *integers.RULES,
+    *workarounds.RULES,
+    *map(_unless_there_is_a_kernel, reals.RULES),
+)
+
+
+def _is_single_precision(layer: Invocation) -> bool:
+    return all(x.dtype == F32 for x in layer.function.params)
+
+
+def legalise(function: Function) -> Function:
+    """`function` has no calls or composites left in it."""
+    layers = rewrite(recognise(function), normalisation.RULES)
+    return expand(inline(layers, keep=_is_single_precision), EXPANSIONS)
