@@ -3,8 +3,10 @@
 from __future__ import annotations
 
 import importlib
+from collections.abc import Sequence
 
 from ir.errors import Error
+from ir.graph import Function
 from lowering.executable import Backend
 
 DEFAULT_BACKEND = "native"
@@ -24,3 +26,11 @@ def check_backend_name(name: str) -> str:
 def backend_named(name: str) -> Backend:
     backend: Backend = importlib.import_module(_MODULES[check_backend_name(name)]).compile_function
     return backend
+
+
+def describe_compiled(name: str, function: Function) -> dict[str, Sequence[object]]:
+    """What a backend makes of a function, under headings, if it can say."""
+    if (describe := getattr(importlib.import_module(_MODULES[name]), "describe", None)) is None:
+        return {}
+    made = describe(function)
+    return {"kernels": made.kernels, "library calls": made.calls, "copies in loops": made.copies}

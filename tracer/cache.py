@@ -35,7 +35,6 @@ class Entry:
     run: Callable[[Any, tuple[Any, ...]], Any]
     """From the call's arguments and the function's to the result."""
     function: Function
-    executable: Executable
     unrolled: list[Unrolled]
     changed: Sequence[Source]
 
@@ -93,7 +92,6 @@ class Cache:
             made.enter,
             run,
             function,
-            executable,
             reported(made.unrolled),
             made.changed,
         )

@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 import collections
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 
 import attrs
 
@@ -48,7 +48,7 @@ class Explanation:
     unrolled: list[Unrolled] = attrs.Factory(list)
     retraced: list[str] = attrs.Factory(list)
     """Why each trace after the first was needed."""
-    compiled: Sequence[str] = ()
+    compiled: Mapping[str, Sequence[object]] = attrs.Factory(dict)
     """The backend's account: its kernels, and the copies that are left in loops."""
 
     @property
@@ -65,7 +65,7 @@ class Explanation:
             return f"{self.name} runs as plain Python: {self.plain}"
         kinds = collections.Counter(isinstance(node.op, Loop) for node in self.function.walk())
         sections = {
-            "compiled": self.compiled,
+            **self.compiled,
             "left in Python": [f"{name} at {at}" for name, at in dict.fromkeys(self._calls_out())],
             "unrolled": self.unrolled,
             "traced again because": self.retraced,

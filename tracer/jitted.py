@@ -12,7 +12,7 @@ import numpy as np
 
 from ir.errors import TraceError
 from tracer import capture, checking
-from tracer.backends import DEFAULT_BACKEND, check_backend_name
+from tracer.backends import DEFAULT_BACKEND, check_backend_name, describe_compiled
 from tracer.cache import Cache, reported
 from tracer.capture.calls import dispatch
 from tracer.capture.plan import RunPlain
@@ -87,7 +87,7 @@ class Jitted(Generic[Parameters, Result]):
         if (found := self._find(args, kwargs)) is None:
             return Explanation(name, backend, None, self._plain)
         entry = found[0]
-        account = getattr(entry.executable, "explain", list)()
+        account = describe_compiled(backend, entry.function)
         return Explanation(
             name, backend, entry.function, None, entry.unrolled, self._cache.retraced, account
         )

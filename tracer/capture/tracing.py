@@ -69,6 +69,12 @@ def run(
             continue
 
 
+def _endless(trace: Trace) -> TraceError:
+    trace.plan.pin({given.source for given in trace.inputs if given.is_number})
+    message = "this recursion does not end while tracing, as happens where data decides its depth"
+    return TraceError(message, trace.builder.location, hint="write it as a loop")
+
+
 def _call(function: Any, args: Sequence[Any], kwargs: Mapping[str, Any]) -> Any:
     trace, result = context.current(), Slot()
 
@@ -79,6 +85,8 @@ def _call(function: Any, args: Sequence[Any], kwargs: Mapping[str, Any]) -> Any:
     try:
         # Under `jit` an error is compiled too, so that what comes before it still happens.
         exits = blocks.run(body, in_region=trace.live)
+    except RecursionError:
+        raise _endless(trace) from None
     except NotKnown as error:
         needs.remedy(error.value, error)
     except Error as error:

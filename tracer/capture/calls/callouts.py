@@ -85,22 +85,16 @@ def method(owner: foreign.Foreign, name: str, /, *args: Any, **kwargs: Any) -> A
 
 
 def call(function: Any, args: Any, kwargs: Any) -> Any:
-    owner = getattr(function, "__self__", None)
-    label = origins.public_name(function)
-    if isinstance(owner, probing.GENERATORS):
-        # The generator is an argument like any other, so that a probe can replace it.
-        library = origins.library_of(type(owner))
-        args = (foreign.Foreign(owner, Source.root(owner)), *args)
-        return _call(
-            getattr(type(owner), function.__name__),
-            label,
-            library,
-            is_effect(function),
-            args,
-            kwargs,
-        )
+    label, effect = origins.public_name(function), is_effect(function)
     library = "math" if function in _CLOCKS else origins.library_of(function)
-    return _call(function, label, library, is_effect(function), args, kwargs)
+    if isinstance(owner := getattr(function, "__self__", None), probing.GENERATORS):
+        function, args = getattr(type(owner), function.__name__), (owner, *args)
+    # A library's global generator becomes an argument like any other, which a probe replaces.
+    args = [
+        foreign.Foreign(x, Source.root(x)) if issubclass(type(x), probing.GENERATORS) else x
+        for x in args
+    ]
+    return _call(function, label, library, effect, tuple(args), kwargs)
 
 
 def _call(

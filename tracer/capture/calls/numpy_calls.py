@@ -5,16 +5,16 @@ from __future__ import annotations
 import functools
 import inspect
 import sys
-from collections.abc import Sequence
 from typing import Any
 
+import attrs
 import numpy as np
 
 from ir import functions as fn
 from ir.dims import Poly, Shape, sizes_in
 from ir.functions.arrays.shapes import fitted
 from ir.functions.registry import Implementation
-from ir.known import NotKnown
+from ir.known import NotKnown, known
 from ir.symbolic import Sym
 from tracer.capture import actuals, context, needs
 from tracer.capture.calls import callouts
@@ -35,6 +35,9 @@ _KEEP_ORDER = (
     "round",
 )
 """Functions whose results follow the order of their arguments in memory, as a ufunc's do."""
+_DIAGONALS = ("diag", "diagonal")
+"""Read-only views, whatever the strides."""
+_ORDERS = {"C": layout.row_major, "F": layout.column_major}
 _FIXED_ORDER = {
     "numpy.ndarray.copy": "C",
     "numpy.ascontiguousarray": "C",
@@ -76,6 +79,8 @@ def _arrays(tree: Any) -> list[placeholders.TracedArray]:
 
 def call(function: Any, /, *args: Any, **kwargs: Any) -> Any:
     """Any library function: compiled if it can be, and else a call out."""
+    if getattr(function, "__objclass__", None) is np.ndarray and is_array(args[0]):
+        return getattr(args[0], function.__name__)(*args[1:], **kwargs)
     owner = getattr(function, "__self__", None)
     ufunc, method = (
         (owner, function.__name__) if type(owner) is np.ufunc else (function, "__call__")
@@ -101,9 +106,6 @@ def compiled(found: Implementation, name: str, args: Any, kwargs: Any) -> Any:
     out, position = kwargs.pop("out", None), _position(found.function, "out")
     if position < len(args):
         out, args[position] = args[position], None
-    position = _position(found.function, "order")
-    order = args[position] if position < len(args) else kwargs.get("order")
-    order = order if order in ("C", "F") else _FIXED_ORDER.get(name)
     operands = _arrays(actuals.opened((args, kwargs)))
     result = found.function(*symbolic(args), **symbolic(kwargs))
     _prefer_static(result)
@@ -111,41 +113,72 @@ def compiled(found: Implementation, name: str, args: Any, kwargs: Any) -> Any:
         return _write(args[0] if args else operands[0], result)
     if out is not None:
         return delivered(result, operands, out)
-    if not kwargs.get("copy", _COPIES_BY_DEFAULT.get(name, True)) and name in _COPIES_BY_DEFAULT:
-        kept = operands and operands[0] is args[0] and _is_ordered(args[0], order)
-        if kept and (view := _as_view(result, operands[:1])) is not None:
+    position = _position(found.function, "order")
+    order = args[position] if position < len(args) else kwargs.get("order")
+    call = _Call(found, name, operands, order if order in _ORDERS else _FIXED_ORDER.get(name))
+    if name in _COPIES_BY_DEFAULT and not kwargs.get("copy", _COPIES_BY_DEFAULT[name]):
+        kept = args and is_array(args[0]) and _is_ordered(args[0], call.order)
+        if kept and (view := call.as_view(result)) is not None:
             return view
-    may_view = found.gives == "view" and (
-        not name.endswith("ravel") or _is_ordered(args[0], order or "C")
-    )
+    return callouts.own(map_leaves(call.present, result))
 
-    def present(x: Any) -> Any:
+
+@attrs.define
+class _Call:
+    """Makes stand-ins of a function's results, with the kinds, views and layouts of NumPy's."""
+
+    found: Implementation
+    name: str
+    operands: list[placeholders.TracedArray]
+    order: str | None
+    made: dict[int, Any] = attrs.Factory(dict)
+
+    def present(self, x: Any) -> Any:
         if type(x) is Poly or (type(x) is Sym and x.weak):
             return placeholders.number(x)
         if type(x) is not Sym:
             return x
-        if may_view and (view := _as_view(x, operands)) is not None:
+        if self._may_view() and (view := self.as_view(x)) is not None:
             return view
-        if not x.ndim and (
-            found.gives == "new" or (found.gives == "view" and _reduces(name, operands))
-        ):
-            return _scalar(x, operands)
-        if order and found.gives == "array":
-            strides: layout.Strides = (layout.row_major if order == "C" else layout.column_major)(
-                x.shape
-            )
+        if not x.ndim and self._gives_scalars():
+            return self._scalar(x)
+        if self.order and self.found.gives == "array":
+            strides: layout.Strides = _ORDERS[self.order](x.shape)
         else:
-            strides = _strides(x.shape, operands, name.endswith(_KEEP_ORDER), found.row_major)
-        return placeholders.TracedArray(View.of(x.value, strides))
+            pointwise = self.name.endswith(_KEEP_ORDER)
+            strides = _strides(x.shape, self.operands, pointwise, self.found.row_major)
+        return self.made.setdefault(id(x), placeholders.TracedArray(View.of(x.value, strides)))
 
-    return callouts.own(map_leaves(present, result))
+    def _may_view(self) -> bool:
+        if self.name.endswith("ravel") and self.operands:
+            return _is_ordered(self.operands[0], self.order or "C")
+        return self.found.gives == "view"
 
+    def as_view(self, x: Sym) -> placeholders.TracedArray | None:
+        diagonal = self.name.endswith(_DIAGONALS)
+        for index, operand in enumerate(self.operands):
+            if (view := operand.view.leading_to(x.value, surely=diagonal)) is None:
+                continue
+            # Equal operands have one value, and a function of several gives a view of each in turn.
+            self.operands.append(self.operands.pop(index))
+            if view is operand.view:
+                return operand
+            writable = operand.writable and not diagonal
+            return placeholders.TracedArray(
+                view, writable or view.buffer is not operand.view.buffer
+            )
+        return None
 
-def _reduces(name: str, operands: Sequence[Any]) -> bool:
-    """Whether a function that may give a view gives a scalar, where its result has no axes."""
-    return name.endswith(("einsum", "diff", "histogram")) or (
-        not operands and name.endswith(("real", "imag", "conj", "conjugate", ".T"))
-    )
+    def _gives_scalars(self) -> bool:
+        computes = self.name.endswith(("einsum", "diff", "histogram"))
+        of_scalar = not self.operands and self.name.endswith(("real", "imag", "conj", "conjugate"))
+        return self.found.gives == "new" or computes or of_scalar
+
+    def _scalar(self, x: Sym) -> Any:
+        """What is computed from Python's own numbers and tuples is mostly wanted in Python."""
+        if not self.operands and (value := known(x.value)) is not None:
+            return value[()]
+        return placeholders.scalar(x)
 
 
 @functools.cache
@@ -162,22 +195,9 @@ def _position(function: Any, name: str) -> int:
 def _is_ordered(x: Any, order: str | None) -> bool:
     if not order or not is_array(x):
         return True
-    wanted = (layout.row_major if order == "C" else layout.column_major)(x.view.shape)
+    wanted = _ORDERS[order](x.view.shape)
     # An unknown order passes, which at worst leaves a later reshape in doubt.
     return x.view.strides is None or layout.is_like(x.view.shape, x.view.strides, wanted)
-
-
-def _as_view(x: Sym, operands: list[placeholders.TracedArray]) -> placeholders.TracedArray | None:
-    for index, operand in enumerate(operands):
-        if (view := operand.view.leading_to(x.value)) is not None:
-            # Equal operands have one value, and functions of several give a view of each in turn.
-            operands.append(operands.pop(index))
-            if view is operand.view:
-                return operand
-            return placeholders.TracedArray(
-                view, operand.writable or view.buffer is not operand.view.buffer
-            )
-    return None
 
 
 def _strides(
@@ -186,13 +206,6 @@ def _strides(
     if not row_major and len(shape) > 1:
         return None
     return layout.of_result(shape, ((x.view.shape, x.view.strides) for x in operands), pointwise)
-
-
-def _scalar(x: Sym, operands: Sequence[Any]) -> Any:
-    """What is computed from Python's own numbers and tuples is wanted in Python, mostly."""
-    if not operands and x.value.fixed and (value := needs.known(x.value)) is not None:
-        return value[()]
-    return placeholders.scalar(x)
 
 
 def _prefer_static(result: Any) -> None:

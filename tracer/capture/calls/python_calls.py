@@ -23,7 +23,7 @@ from tracer.capture import actuals, context
 from tracer.capture.calls import dispatch, maths, numpy_calls, numpy_queries, prelude
 from tracer.capture.flow import choices, rows, steps
 from tracer.capture.journal import UNSET
-from tracer.capture.objects import containers, hooked, mappings, origins, proxies
+from tracer.capture.objects import containers, hooked, mappings, origins, proxies, shadows
 from tracer.capture.values import numbers, placeholders, text
 from tracer.capture.values.base import (
     COMPARISONS,
@@ -172,7 +172,12 @@ def _count(start: Any = 0, step: Any = 1) -> Any:
 
 
 def _type(*args: Any) -> Any:
-    return type(*args) if args[1:] else choices.split(args[0], lambda thing: thing.__class__)
+    return type(*args) if args[1:] else choices.split(args[0], class_of)
+
+
+def class_of(thing: Any) -> Any:
+    cls = thing.__class__
+    return cls if shadows.is_definition(cls) else shadows.of_root(cls, cls.__name__)
 
 
 def _isinstance(thing: Any, kinds: Any) -> Any:

@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from types import ModuleType
+from types import FunctionType, ModuleType
 from typing import Any
 
 from tracer.capture.calls import dispatch
@@ -41,7 +41,9 @@ class Hooked(StandIn):
 
 
 def hooked(thing: Any) -> Any:
-    if isinstance(thing, StandIn) or not shadows.is_definition(thing):
+    if isinstance(thing, StandIn) or not (
+        type(thing) is FunctionType or shadows.is_definition(thing)
+    ):
         return thing
     # Python's `except` and `super()` take nothing but the real ones.
     special = thing is super or (isinstance(thing, type) and issubclass(thing, BaseException))

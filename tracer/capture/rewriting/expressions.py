@@ -101,6 +101,14 @@ class Expressions(ast.NodeTransformer):
         node.value = ast.copy_location(hook("box", node.value), node)
         return node
 
+    def visit_Attribute(self, node: ast.Attribute) -> Any:
+        self.generic_visit(node)
+        if not isinstance(node.ctx, ast.Load):
+            node.value = ast.copy_location(hook("changing", node.value), node)
+        elif node.attr == "__class__":
+            return ast.Call(hook("callee", load("type")), [node.value], [])
+        return node
+
     def visit_Name(self, node: ast.Name) -> Any:
         if node.id in self.global_names:
             return ast.Subscript(load(names.GLOBALS), ast.Constant(node.id), node.ctx)

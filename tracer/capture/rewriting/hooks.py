@@ -5,16 +5,18 @@ from __future__ import annotations
 import functools
 import operator
 from collections.abc import Callable
+from types import FunctionType
 from typing import Any, NoReturn
 
 import numpy as np
 
 from ir import functions as fn
+from ir.functions.scalars import require_equal
 from tracer.capture import actuals, context
 from tracer.capture.calls import dispatch, numpy_calls, python_calls
-from tracer.capture.flow import blocks, branches, choices, handlers, loops
+from tracer.capture.flow import blocks, branches, choices, handlers, loops, steps
 from tracer.capture.journal import Slot
-from tracer.capture.objects import hooked, proxies
+from tracer.capture.objects import functions, hooked, proxies
 from tracer.capture.values import text
 from tracer.capture.values.base import StandIn
 
@@ -69,6 +71,33 @@ class _Box:
 
 def box(target: Any) -> Any:
     return target if isinstance(target, StandIn) else _Box(target)
+
+
+def changing(owner: Any) -> Any:
+    """The owner of an attribute that is being set."""
+    if not isinstance(owner, StandIn | BaseException):
+        if not (isinstance(owner, FunctionType) and functions.is_traced(owner)):
+            context.refuse(
+                f"cannot set an attribute of a library's {type(owner).__name__} while tracing",
+                hint="set it before the call",
+            )
+        dispatch.require_own(owner)
+    return owner
+
+
+def unpack(items: Any, pattern: tuple[Any, ...] | None) -> Any:
+    """`items` for an assignment to several names, whose number may be checked at run time."""
+    if pattern is None or not isinstance(items, StandIn | tuple):
+        return items
+    if type(items) is choices.Choice:
+        return choices.split(items, functools.partial(unpack, pattern=pattern))
+    if steps.has_steps(items):
+        context.locate()
+        found, message = steps.steps_of(items), "expected {} values to unpack, but got {}"
+        require_equal(found.count, len(pattern), "ValueError", message, len(pattern), found.count)
+        items = tuple(map(found.at, range(len(pattern))))
+    items = tuple(items)
+    return (*map(unpack, items, pattern), *items[len(pattern) :])
 
 
 def both(first: Any, *others: Callable[[], Any]) -> Any:

@@ -60,6 +60,14 @@ def _cells(variables: Iterable[str]) -> ast.expr:
     return thunk(ast.Tuple(list(map(load, sorted(variables))), ast.Load()))
 
 
+def _pattern(target: ast.expr) -> tuple[Any, ...] | None:
+    """How many items a target unpacks: `(None, (None, None))` for `a, (b, c)`."""
+    if not isinstance(target, ast.Tuple | ast.List):
+        return None
+    starred = any(isinstance(item, ast.Starred) for item in target.elts)
+    return None if starred else tuple(map(_pattern, target.elts))
+
+
 def _fresh(role: str) -> str:
     return names.made(role, next(_numbers))
 
@@ -210,6 +218,13 @@ class _Statements(_Nested):
 
     def visit_match_case(self, node: ast.match_case) -> Any:
         node.guard, node.body = node.guard and self.visit(node.guard), self.statements(node.body)
+        return node
+
+    def visit_Assign(self, node: ast.Assign) -> Any:
+        pattern = _pattern(node.targets[0]) if len(node.targets) == 1 else None
+        self.generic_visit(node)
+        if pattern:
+            node.value = hook("unpack", node.value, ast.Constant(pattern))  # type: ignore[arg-type]
         return node
 
     def visit_AnnAssign(self, node: ast.AnnAssign) -> Any:

@@ -59,8 +59,11 @@ class View:
             new = _undone(op, whole, new)
         self.buffer.store(fn.reshaped(new, self.buffer.type.shape).value)
 
-    def leading_to(self, value: Value) -> View | None:
-        """`value` as NumPy would give it, if it is reached from this view by view ops alone."""
+    def leading_to(self, value: Value, surely: bool = False) -> View | None:
+        """`value` as NumPy would give it, if it is reached from this view by view ops alone.
+
+        A reshape is a copy where the strides say so, unless it is `surely` part of a view.
+        """
         start, path = self.read().value, []
         while value is not start:
             op = value.op
@@ -73,13 +76,13 @@ class View:
             value = value.node.operands[0]
         view = self
         for stage in reversed(path):
-            view = view._then(stage)
+            view = view._then(stage, surely)
         return view
 
-    def _then(self, value: Value) -> View:
+    def _then(self, value: Value, surely: bool) -> View:
         assert value.op
         is_view, strides = layout.after(value.op, self.shape, self.strides)
-        if is_view:
+        if is_view or surely:
             return View(self.buffer, value.type, strides, (*self.ops, value.op))
         copy = View.of(value, layout.row_major(value.shape))
         if self.strides is None or not is_static(self.shape + self.strides + value.shape):

@@ -1,0 +1,217 @@
+"""What a function captures is never stale, and what it stores is stored."""
+
+import collections
+import copy
+import dataclasses
+import functools
+import sys
+import types
+
+import attrs
+import numpy as np
+
+import tracer
+from tests.tracer.oracle import noise, ramp, refusal, same_as_numpy, scenario, traces
+
+V = (noise(3),)
+CALLS = 0
+Pair = collections.namedtuple("Pair", "first second")
+
+
+class Base:
+    made = 0
+
+    def __init__(self):
+        type(self).made += 1
+        self.__secret = 2.0
+
+    def scaled(self, x):
+        return x * self.__secret
+
+
+class Optimiser(Base):
+    def __init__(self):
+        super().__init__()
+        self.t, self.rate, self.m, self.w, self.history = 0, 0.1, None, ramp(3), []
+
+    @property
+    def correction(self):
+        return np.array([1 - 0.9**self.t])
+
+    def __call__(self, g):
+        self.t += 1
+        self.m = g if self.m is None else 0.9 * self.m + g
+        if g[0] > 0:
+            self.w -= self.rate * super().scaled(self.m) / self.correction
+        self.history.append(float(g.sum()))
+        return self.w
+
+
+@same_as_numpy((Optimiser(), noise(3)), (Optimiser(), -noise(3)))
+def test_state_on_an_argument(optimiser, g):
+    for _ in range(3):
+        optimiser(g)
+
+
+def test_state_needs_no_new_trace():
+    plain, compiled = Optimiser(), Optimiser()
+    step = tracer.jit(compiled)
+    for seed in range(8):
+        plain.rate = compiled.rate = 0.1 / (seed + 1)
+        np.testing.assert_allclose(step(noise(3, seed=seed)), plain(noise(3, seed=seed)))
+    assert (compiled.t, compiled.history) == (8, plain.history)
+    assert step(noise(3)) is compiled.w
+    assert traces(step) == 2  # With `m` as None, and as an array.
+
+
+@scenario
+def test_captured_values_are_never_stale():
+    config = types.SimpleNamespace(mode="add", weights=[ramp(3)], table={"bias": 1.0})
+    helper = np.sin
+
+    def f(x):
+        y = x + config.weights[0] if config.mode == "add" else x * sum(config.weights)
+        return helper(y) + config.table.get("bias", 0) + config.table.get("extra", 0)
+
+    def rebind():
+        nonlocal helper
+        helper = lambda y: y * 2  # noqa: E731
+
+    changes = [
+        lambda: None,
+        lambda: config.weights[0].fill(5),
+        lambda: setattr(config, "mode", "multiply"),
+        lambda: config.weights.append(noise(3)),
+        lambda: config.table.update(bias=2.0),
+        lambda: config.table.update(extra=ramp(3)),
+        lambda: config.table.pop("bias"),
+        rebind,
+    ]
+    return f, [lambda change=change: (change(), ramp(3))[1:] for change in changes]
+
+
+@scenario
+def test_a_replaced_method_is_seen():
+    class Model:
+        def act(self, x):
+            return x + 1
+
+    model = Model()
+    changes = [
+        lambda: None,
+        lambda: setattr(Model, "act", lambda self, x: x + 2),
+        lambda: setattr(model, "act", lambda x: x + 3),
+    ]
+    return lambda x: model.act(x), [lambda c=c: (c(), ramp(3))[1:] for c in changes]
+
+
+def test_stores_to_globals_closures_and_classes(monkeypatch):
+    monkeypatch.setattr(sys.modules[__name__], "CALLS", 0)
+    monkeypatch.setattr(Base, "made", 0)
+    total = 0.0
+
+    @tracer.jit
+    def f(x):
+        global CALLS
+        nonlocal total
+        CALLS += 1
+        total += Base().scaled(x[0])
+
+    for _ in range(5):
+        f(ramp(2))
+    assert (CALLS, total, Base.made) == (5, 10.0, 5)
+    assert traces(f) <= 2
+
+
+def test_tracing_has_no_effects():
+    optimiser = Optimiser()
+    tracer.jit(optimiser).explain(ramp(3))
+    assert (optimiser.t, optimiser.m, optimiser.history) == (0, None, [])
+    np.testing.assert_array_equal(optimiser.w, ramp(3))
+
+
+@scenario
+def test_two_names_for_one_object():
+    def f(a, b):
+        a["x"] = a["x"] + 1
+        return b["x"] * 1
+
+    apart = lambda: ({"x": ramp(2)}, {"x": ramp(2)})  # noqa: E731
+    return f, [apart, lambda: ({"x": ramp(2)},) * 2, apart]
+
+
+@dataclasses.dataclass(frozen=True)
+class Body:
+    position: np.ndarray
+    mass: float = 2.0
+
+    def __add__(self, step):
+        return Body(self.position + np.array([step, 0, 0]), self.mass)
+
+
+@attrs.frozen
+class Spring:
+    stiffness: np.ndarray
+
+    @functools.cached_property
+    def softness(self):
+        return 1 / self.stiffness
+
+
+@same_as_numpy((Body(noise(3)), Pair(ramp(2), [Spring(ramp(3))])))
+def test_containers_in_and_out(body, pair):
+    for v in pair.first:
+        body += v
+    heavier = dataclasses.replace(body, mass=body.mass * 2)
+    return {"a": heavier, "b": Pair(Spring(body.position), pair.second[0].stiffness * 2)}
+
+
+@same_as_numpy(({"w": [ramp(2)]},))
+def test_copies(params):
+    other = copy.deepcopy(params)
+    other["w"][0] += 1
+    copy.copy(params)["w"].append(3.0)
+    return other
+
+
+@tracer.jit
+def doubled(x):
+    return np.array([x[0] * 2, x[1]]) if x[0] > 0 else x[:2] * 1
+
+
+def shifted(x, by):
+    return np.array([x[0] + by]) if x[0] > 0 else x[:1] * 1
+
+
+@same_as_numpy(V, (-noise(3),))
+def test_callees_are_followed(x):
+    through_map = list(map(functools.partial(shifted, by=1), [x, -x]))
+    folded = functools.reduce(lambda a, b: a if a > b else b, x)
+    return through_map, doubled(x), folded, list(map(float, x))
+
+
+@scenario
+def test_a_ring_buffer_on_self():
+    class Smoother:
+        def __init__(self):
+            self.window = collections.deque(maxlen=2)
+
+        def step(self, x):
+            self.window.append(x.copy())
+            return np.mean(self.window, axis=0)
+
+    return Smoother().step, [(noise(2, seed=seed),) for seed in range(5)]
+
+
+@same_as_numpy((list(noise(40).tolist()),), (list(noise(40, seed=1).tolist()),))
+def test_a_long_list_of_numbers(xs):
+    return sum(xs), np.array(xs)[::2], xs[3]
+
+
+def test_a_captured_iterator_is_refused():
+    stream = {"items": iter([1.0])}
+
+    def f(x):
+        return x * next(stream["items"])  # here
+
+    assert "iterator" in refusal(f, ramp(2))
