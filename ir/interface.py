@@ -2,8 +2,8 @@
 
 from __future__ import annotations
 
-from collections.abc import Mapping
-from typing import Literal, TypeAlias
+from collections.abc import Callable, Mapping
+from typing import Any, Literal, TypeAlias
 
 import attrs
 
@@ -22,6 +22,13 @@ Path: TypeAlias = tuple[str | int | Attribute, ...]
 
 Kind: TypeAlias = Literal["array", "scalar", "number"]
 """What Python sees: an `ndarray`, a NumPy scalar, or a Python number."""
+
+
+FROM_ARRAY: dict[Kind, Callable[[Array], Any]] = {
+    "array": lambda x: x,
+    "scalar": lambda x: x[()],
+    "number": lambda x: x.item(),
+}
 
 
 @attrs.frozen

@@ -8,8 +8,13 @@ import pytest
 from tests import programs
 from tests.tracer.oracle import BACKENDS, assert_same, unrolled_ranges
 
-MODULES = [importlib.import_module(f"tests.programs.{x.name}") for x in pkgutil.iter_modules(programs.__path__)]
-CASES = {name[5:]: case for x in MODULES for name, case in vars(x).items() if name.startswith("case_")}
+MODULES = [
+    importlib.import_module(f"tests.programs.{x.name}")
+    for x in pkgutil.iter_modules(programs.__path__)
+]
+CASES = {
+    name[5:]: case for x in MODULES for name, case in vars(x).items() if name.startswith("case_")
+}
 
 INDEX_LISTS_OF_ARRAYS = {"gaussian_mixture", "lqr_rollout"}
 """Each has a `range` loop whose counter picks from a Python list, and so is unrolled."""

@@ -58,7 +58,7 @@ class Cache:
         self._numbers: dict[Source, set[str]] = {}
 
     def find(self, args: tuple[Any, ...], kwargs: Mapping[str, Any]) -> tuple[Entry, Any, Any]:
-        """The entry for a call, compiled if need be, with the call's and the function's arguments."""
+        """A call's entry, compiled if need be, with the call's and the function's arguments."""
         arguments, keywords = (*args, *kwargs.values()), tuple(kwargs)
         with self._lock:
             misses = []

@@ -28,7 +28,7 @@ def while_loop(test: Callable[[State], Any], body: Callable[[State], State], sta
 def scan(
     step: Callable[[State, Any], tuple[State, Any]], state: State, xs: Any
 ) -> tuple[State, Any]:
-    """Run `state, y = step(state, x)` for each row `x` of `xs`. Gives the state and the stacked `y`.
+    """Run `state, y = step(state, x)` for each row `x` of `xs`. Gives the state and all `y`.
 
     `xs` and `y` may be tuples, lists or dicts of arrays, and `y` may be `None`.
     """

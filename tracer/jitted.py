@@ -48,9 +48,9 @@ class Jitted(Generic[Parameters, Result]):
         if self._plain or DISABLED.get() or _raises_on_floats():
             return self.__wrapped__(*args, **kwargs)
         for entry in self._cache.entries[:1]:
-            if not kwargs and not entry.keywords and entry.count == len(args):
-                if type(inputs := entry.enter(args)) is tuple:
-                    return entry.run(args, inputs)  # type: ignore[no-any-return]
+            is_alike = not kwargs and not entry.keywords and entry.count == len(args)
+            if is_alike and type(inputs := entry.enter(args)) is tuple:
+                return entry.run(args, inputs)  # type: ignore[no-any-return]
         if found := self._find(args, kwargs):
             return found[0].run(*found[1:])  # type: ignore[no-any-return]
         return self.__wrapped__(*args, **kwargs)
@@ -78,7 +78,7 @@ class Jitted(Generic[Parameters, Result]):
         return f"<jitted {name_of(self.__wrapped__)}>"
 
     def trace(self, /, *args: Any, **kwargs: Any) -> Program:
-        """The program for these arguments or specs, with a snapshot of what the function captures."""
+        """The program for these arguments or specs, with a snapshot of what is captured."""
         return _program(self.__wrapped__, args, kwargs, self._cache.backend)
 
     def explain(self, /, *args: Any, **kwargs: Any) -> Explanation:
@@ -148,9 +148,7 @@ def jit(function: Any = None, /, *, backend: str = DEFAULT_BACKEND, fallback: bo
     if function is None:
         return functools.partial(jit, backend=check_backend_name(backend), fallback=fallback)
     if not callable(function):
-        raise TypeError(
-            f"jit takes a function, not a {type(function).__name__}; name the backend as backend=..."
-        )
+        raise TypeError(f"jit takes a function, not {function!r}; its options are keywords")
     return Jitted(function, backend, fallback)
 
 

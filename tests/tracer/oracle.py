@@ -29,7 +29,7 @@ def _sharing(result, arguments):
 
 
 def observe(function, calls):
-    """For each call: its error's type, or its result, its arguments after it, and what they share."""
+    """For each call: its error, or its result, its arguments after it, and what they share."""
     np.random.seed(0)
     seen = []
     for make in calls:

@@ -94,7 +94,9 @@ def test_the_switches_run_plain_python():
         assert f(ramp(2)) == {1.0: 1}
     code = "import tracer; print(tracer.jit(lambda x: {x: id(x)})(2.5).keys())"
     env = os.environ | {"TRACER_DISABLE": "1"}
-    assert b"2.5" in subprocess.run([sys.executable, "-c", code], env=env, capture_output=True).stdout
+    assert (
+        b"2.5" in subprocess.run([sys.executable, "-c", code], env=env, capture_output=True).stdout
+    )
 
 
 def test_floating_point_errors_are_raised_on_request():
@@ -163,6 +165,18 @@ def test_trace_bakes_numbers_in_and_names_leaves_by_path():
     result = program({"blocks": [{"w": np.eye(2)}]}, x := ramp(3, 2))
     np.testing.assert_array_equal(result["y"], [[0, 0], [9, 12], [15, 18]])
     assert np.shares_memory(result["view"], x)
+
+
+def test_a_program_keeps_the_order_of_the_parameters():
+    program = tracer.trace(lambda a, b: a - b, b=ramp(2), a=ramp(2))
+    np.testing.assert_array_equal(program(ramp(2), np.zeros(2)), ramp(2))
+
+
+def test_mistakes_in_tracing_are_named():
+    with pytest.raises(tracer.TraceError, match=r"tracer.spec\('f32\[n\]'\)"):
+        tracer.trace(np.sin, "f32[n]")
+    with pytest.raises(tracer.TraceError, match="part of an argument"):
+        tracer.trace(lambda d: d.update(w=d["w"] + 1), {"w": ramp(2)})
 
 
 def test_a_program_is_callable_inside_a_trace():

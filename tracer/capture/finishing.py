@@ -22,9 +22,9 @@ if TYPE_CHECKING:
     from tracer.capture.trace import Trace
 
 
-def stores(trace: Trace) -> list[tuple[Source, Slot]]:
-    """The places outside that the function changes."""
-    return [(source, slot) for source, slot, first in trace.captured if _differs(slot, first)]
+def stores(trace: Trace) -> list[tuple[Source, Slot, Any]]:
+    """The places outside that the function changes, each with what it held at first."""
+    return [place for place in trace.captured if _differs(*place[1:])]
 
 
 def _differs(slot: Slot, first: Any) -> bool:
@@ -53,13 +53,12 @@ def written(trace: Trace) -> dict[Input, Value]:
 def function(
     trace: Trace,
     name: str,
-    inputs: Sequence[Input],
     returns: Tree,
     results: Sequence[Value],
     writes: Mapping[Input, Value],
     state: Mapping[Input, tuple[Path, Array]] | None = None,
 ) -> Function:
-    state = state or {}
+    inputs, state = trace.inputs, state or {}
     interface = Interface(
         tuple(state[given][0] if given in state else given.source.path for given in inputs),
         returns,

@@ -30,14 +30,14 @@ def _inline(function: Function, *arguments: Any) -> list[Any]:
         dtype = fn.result_type(x, Sym(param)) if x.weak else x.dtype
         if (dtype, x.ndim) != (param.dtype, param.rank):
             context.refuse(
-                f"{function.name} takes {param.type} as {path_name(path)}, but is given {x.value.type}"
+                f"{function.name} takes {param.type} as {path_name(path)}, not {x.value.type}"
             )
     sizes = {
         size: given[index].shape[axis]
         for size, index, axis in read_sizes(function.sizes, function.params)
     }
     operands = []
-    for x, param, path in zip(given, function.params, interface.paths):
+    for x, param in zip(given, function.params):
         shape = tuple(substitute(n, sizes.__getitem__) for n in param.shape)
         for got, wanted in zip(x.shape, shape):
             require_equal(
@@ -48,9 +48,4 @@ def _inline(function: Function, *arguments: Any) -> list[Any]:
     returned = outputs(interface.returns)
     for index, new in zip(interface.writes, results[len(returned) :]):
         arguments[index][...] = placeholders.new_array(new)
-    makers = {
-        "array": placeholders.new_array,
-        "scalar": placeholders.scalar,
-        "number": placeholders.number,
-    }
-    return [makers[leaf.kind](results[leaf.index]) for _, leaf in returned]  # type: ignore[operator]
+    return [placeholders.OF_KIND[leaf.kind](results[leaf.index]) for _, leaf in returned]

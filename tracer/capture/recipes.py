@@ -1,4 +1,4 @@
-"""From stand-ins to real Python objects at run time, given the arrays that compiled code computed."""
+"""From stand-ins to real Python objects at run time, given what the compiled code computed."""
 
 from __future__ import annotations
 
@@ -81,7 +81,7 @@ class Recipes:
         local = type(thing) is FunctionType and functions.is_traced(thing)
         if local or isinstance(thing, StandIn | MethodType | collections.abc.Iterator):
             context.refuse(
-                f"a {thing.__class__.__name__} that is made while tracing cannot leave the function",
+                f"a {thing.__class__.__name__} made while tracing cannot leave the function",
                 hint="give arrays, numbers, or containers and objects that hold them",
             )
         if type(thing) is np.ndarray:

@@ -4,37 +4,26 @@ from __future__ import annotations
 
 import dataclasses
 import functools
+import re
 from collections.abc import Callable, Mapping, Sequence
 from typing import Any, TypeAlias
 
 import attrs
 import numpy as np
 
-from ir import functions as fn
-from ir.dims import evaluate_dim, is_static, static_shape
+from ir.dims import evaluate_dim
 from ir.errors import TraceError
 from ir.graph import Function, Value
-from ir.interface import Attribute, Kind, Output, Path, Tree, path_name
-from ir.symbolic import Sym
+from ir.interface import FROM_ARRAY, Output, Path, Tree
 from ir.types import Array
-from tracer.capture import actuals, context, finishing, tracing
-from tracer.capture.calls import numpy_calls
+from tracer.capture import context, finishing, state, tracing
 from tracer.capture.flow import choices, describing, forms
-from tracer.capture.inputs import Input
-from tracer.capture.journal import UNSET, Slot
 from tracer.capture.objects import containers, mappings, proxies, shadows
-from tracer.capture.plan import Plan, Retry, RunPlain
+from tracer.capture.plan import Plan, RunPlain
 from tracer.capture.sources import Source
 from tracer.capture.trace import Trace
-from tracer.capture.values.base import Placeholder, leaves
 
 Rebuild: TypeAlias = Callable[[Sequence[Array], Mapping[Path, Array]], Any]
-
-_FROM_ARRAY: dict[Kind, Callable[[Array], Any]] = {
-    "array": lambda x: x,
-    "scalar": lambda x: x[()],
-    "number": lambda x: x.item(),
-}
 
 
 @attrs.frozen
@@ -46,6 +35,13 @@ class Snapshot:
 
 
 def snapshot(function: Any, args: Sequence[Any], kwargs: Mapping[str, Any]) -> Snapshot:
+    for given in (*args, *kwargs.values()):
+        if isinstance(given, str) and re.fullmatch(r"(bool|[a-z]+\d+)\[.*\]", given):
+            hint = f"write tracer.spec({given!r})"
+            raise TraceError(f"{given!r} is a string, which would become a constant", hint=hint)
+    # A program takes its arguments in the function's order, however they were typed here.
+    order = [parameter.name for parameter in tracing.parameters_of(function)]
+    kwargs = {name: kwargs[name] for name in (*order, *kwargs) if name in kwargs}
     finish = functools.partial(_finish, tracing.name_of(function))
     try:
         return tracing.run(function, args, kwargs, Plan(), finish, _declare)
@@ -88,91 +84,15 @@ def _items(thing: Any) -> dict[Any, Any] | None:
 
 def _finish(name: str, trace: Trace, result: Any) -> Snapshot:
     stores = finishing.stores(trace)
-    trace.plan.store({source for source, _ in stores})
+    trace.plan.store({source for source, _, _ in stores})
     results: list[Value] = []
     returns, rebuild = _flattened(result, results)
     writes = finishing.written(trace)
-    for source, slot in stores:
-        writes |= _next_state(trace, source, slot)
-    writes |= {
-        given: given.param for given in trace.inputs if given.is_state and given not in writes
-    }
-    state = {
-        given: (_state_path(given.source), np.array(given.example))
-        for given in writes
-        if given.is_state
-    }
-    for given, (path, _) in state.items():
-        given.param.name = path_name(path)
-    made = finishing.function(trace, name, trace.inputs, returns, results, writes, state)
+    for store in stores:
+        writes |= state.next_values(*store)
+    writes |= {x: x.param for x in trace.inputs if x.is_state and x not in writes}
+    made = finishing.function(trace, name, returns, results, writes, state.named(writes))
     return Snapshot(made, rebuild, [(site[1], *rest) for site, rest in trace.unrolled.items()])
-
-
-def _state_path(source: Source) -> Path:
-    first, *rest = source.path
-    return ("state", *rest) if first == "self" else ("state", Attribute(str(first)), *rest)
-
-
-def _next_state(trace: Trace, source: Source, slot: Slot) -> dict[Input, Value]:
-    """The new value of each input that a store replaces."""
-    was_read = "initial" in vars(slot)
-    first = (
-        slot.initial
-        if isinstance(slot, shadows.Entry)
-        else next(x for _, s, x in trace.captured if s is slot)
-    )
-    new = [
-        x
-        for x in leaves(actuals.opened(slot.held))
-        if isinstance(x, Placeholder | int | float | complex | np.generic)
-    ]
-    inputs = {given.view.buffer if given.view else given.param: given for given in trace.inputs}
-    old = [
-        inputs.get(describing.memory_of(x) or x.sym.value)
-        for x in leaves(actuals.opened(first))
-        if isinstance(x, Placeholder)
-    ]
-    values = [fn.lift(numpy_calls.symbolic(x)) for x in new]
-    if (
-        len(new) == 1
-        and new[0] is slot.held
-        and source not in trace.plan.starts
-        and is_static(values[0].shape)
-    ):
-        # A number takes the type of what replaces it, and what is only written may start as zeros.
-        start = (
-            None
-            if not was_read and isinstance(slot, shadows.Entry)
-            else old and old[0] and old[0].example
-        )
-        if (type(start) in (bool, int, float, complex) or start is None) and not (
-            old and old[0] and old[0].param.type == values[0].value.type
-        ):
-            array = np.full(static_shape(values[0].shape), start or 0, values[0].dtype)
-            trace.plan.starts[source] = (
-                array
-                if isinstance(slot.held, np.ndarray)
-                else array.item()
-                if values[0].weak
-                else array[()]
-            )
-            raise Retry
-    fits = len(old) == len(new) and all(
-        x and _fits(value, x.param) for x, value in zip(old, values)
-    )
-    if not fits or not new or source.step == "appended" or slot.held is UNSET:
-        context.refuse(
-            f"{source} changes its type or its size, so a program cannot keep it as state",
-            hint="give it a first value like the later ones (np.zeros of their shape and dtype)",
-        )
-    return {x: fn.cast(value, x.param.dtype).value for x, value in zip(old, values) if x}
-
-
-def _fits(new: Sym, param: Value) -> bool:
-    return (
-        new.shape == param.shape
-        and (fn.result_type(new, Sym(param)) if new.weak else new.dtype) == param.dtype
-    )
 
 
 def _flattened(thing: Any, results: list[Value]) -> tuple[Tree, Rebuild]:
@@ -210,7 +130,7 @@ def _flattened(thing: Any, results: list[Value]) -> tuple[Tree, Rebuild]:
     output = Output(len(results), leaf.kind)  # type: ignore[arg-type]
     results.append(leaf.value or thing.sym.value)
     return output, _view_of_argument(thing) or (
-        lambda arrays, _: _FROM_ARRAY[output.kind](arrays[output.index])
+        lambda arrays, _: FROM_ARRAY[output.kind](arrays[output.index])
     )
 
 
@@ -219,7 +139,7 @@ def _container(kind: type, items: dict[Any, Any]) -> Any:
         return tuple.__new__(kind, items.values())
     if issubclass(kind, list | Mapping):
         return list(items.values()) if issubclass(kind, list) else items
-    return proxies.filled(kind.__new__(kind), items)  # type: ignore[call-overload]
+    return proxies.filled(kind.__new__(kind), items)
 
 
 def _view_of_argument(thing: Any) -> Rebuild | None:

@@ -1,4 +1,4 @@
-"""Tracing for `jit`: a function, the guards under which it holds, and what to do with its results."""
+"""Tracing for `jit`: a function, the guards under which it holds, and what becomes of results."""
 
 from __future__ import annotations
 
@@ -20,6 +20,7 @@ from tracer.capture.inputs import Input
 from tracer.capture.plan import Plan
 from tracer.capture.sources import STORES, Source
 from tracer.capture.trace import Trace
+from tracer.capture.values.placeholders import is_array
 
 
 @attrs.frozen(eq=False)
@@ -47,26 +48,22 @@ def specialise(
 def _finish(function: Any, trace: Trace, result: Any) -> Specialisation:
     stores = finishing.stores(trace)
     constants = {g.source: g.operands[0] for g in trace.guards if g.test in ("value", "bits")}
-    trace.plan.store({source for source, _ in stores if source in constants})
+    trace.plan.store({source for source, _, _ in stores if source in constants})
 
     packed = recipes.Recipes(copies=False)
     returned = packed.of(result)
-    stored = [(source, packed.of(slot.held)) for source, slot in stores]
+    stored = [(source, packed.of(slot.held)) for source, slot, _ in stores]
     writes = finishing.written(trace)
     _guard_overlaps(trace, list(writes))
-    _guard_sharing(trace, [source for source, _ in stores])
+    _guard_sharing(trace, [source for source, _, _ in stores])
     outputs = tuple(map(Output, range(len(packed.values))))
-    made = finishing.function(
-        trace, tracing.name_of(function), trace.inputs, outputs, packed.values, writes
-    )
+    made = finishing.function(trace, tracing.name_of(function), outputs, packed.values, writes)
 
     copied = [
         (trace.inputs.index(x), x.source) for x in writes if x.convert not in (None, np.transpose)
     ]
-    changed = [*(source for source, _ in stores), *(x.source for x in writes), *trace.generators]
-    is_one_array = (
-        type(result).__name__ == "TracedArray" and not result.view.ops and len(outputs) == 1
-    )
+    changed = [*(source for source, _, _ in stores), *(x.source for x in writes), *trace.generators]
+    is_one_array = is_array(result) and not result.view.ops and len(outputs) == 1
     return Specialisation(
         made,
         compile_guards(trace.guards, [(given.source, given.convert) for given in trace.inputs]),

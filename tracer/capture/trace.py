@@ -25,6 +25,7 @@ if TYPE_CHECKING:
     from tracer.capture.flow.forms import Form
     from tracer.capture.flow.loops import Loop
     from tracer.capture.inputs import Input
+    from tracer.capture.objects.functions import Globals
     from tracer.capture.values.buffers import Doubt, Memory
 
 
@@ -61,7 +62,7 @@ class Trace:
     """The places that outlive the call, each with what it held at first."""
     memories: list[tuple[Source, Memory]] = attrs.Factory(list)
     """The objects that outlive the call."""
-    scopes: dict[tuple[int, bool], dict[str, Any]] = attrs.Factory(dict)
+    scopes: dict[tuple[int, bool], Globals] = attrs.Factory(dict)
     """The globals of traced functions, by the `id` of the real ones and by whether hooked."""
     variables: dict[int, Variable] = attrs.Factory(dict)
     births: dict[int, tuple[Any, int]] = attrs.Factory(dict)

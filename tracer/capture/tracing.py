@@ -20,12 +20,16 @@ from tracer.capture.trace import Trace
 Result = TypeVar("Result")
 
 
+def parameters_of(function: Any) -> list[inspect.Parameter]:
+    try:
+        return list(inspect.signature(function).parameters.values())
+    except ValueError:  # A built-in function need not say.
+        return []
+
+
 def argument_sources(function: Any, count: int, keywords: Sequence[str]) -> list[Source]:
     """A source for each argument, those by position first, named after its parameter."""
-    try:
-        parameters = list(inspect.signature(function).parameters.values())
-    except (TypeError, ValueError):
-        parameters = []
+    parameters = parameters_of(function)
     names = [p.name for p in parameters if p.kind in (p.POSITIONAL_ONLY, p.POSITIONAL_OR_KEYWORD)]
     rest = next((p.name for p in parameters if p.kind is p.VAR_POSITIONAL), "x")
     names += (f"{rest}{index}" for index in range(count - len(names)))

@@ -11,7 +11,7 @@ import numpy as np
 
 from ir.dims import Dim, Poly, format_dim, sizes_in
 from ir.graph import Function, Value
-from ir.interface import Interface, Output, Path, Tree, output_names, path_name
+from ir.interface import FROM_ARRAY, Interface, Output, Path, Tree, output_names, path_name
 from ir.types import Array
 from tracer.program.arguments import (
     MISSING,
@@ -24,8 +24,6 @@ from tracer.program.arguments import (
     paths_past_the_end,
 )
 from tracer.specs import Length, Spec
-
-_LEAVES = {"array": lambda x: x, "scalar": lambda x: x[()], "number": lambda x: x.item()}
 
 
 @attrs.define(slots=False, eq=False)
@@ -117,7 +115,7 @@ class Signature:
         def build(tree: Tree) -> Any:
             match tree:
                 case Output(index, kind):
-                    return _LEAVES[kind](leaves[index]) if convert else leaves[index]
+                    return FROM_ARRAY[kind](leaves[index]) if convert else leaves[index]
                 case dict():
                     return {key: build(item) for key, item in tree.items()}
                 case tuple() | list():

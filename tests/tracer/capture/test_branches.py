@@ -92,18 +92,18 @@ def test_arms_of_different_lengths(x):
 def test_many_arms(x):
     v = x[0]
     if v < -5:
-        r = 0  # noqa: E701
+        r = 0
     elif v < -4:
-        r = 1  # noqa: E701
+        r = 1
     elif v < -3:
-        r = 2  # noqa: E701
+        r = 2
     elif v < 0:
-        r = 3  # noqa: E701
+        r = 3
     elif v < 0.5:
-        r = 4  # noqa: E701
+        r = 4
     else:
-        r = 5  # noqa: E701
-    return r  # fmt: skip
+        r = 5
+    return r
 
 
 @same_as_numpy((np.eye(2),), (np.zeros((2, 2)),))

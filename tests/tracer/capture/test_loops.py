@@ -101,7 +101,7 @@ def test_variables_after_a_loop(x, n):
 @same_as_numpy(*VECTORS, (-abs(noise(7)),))
 def test_break_continue_and_else(x):
     total = 0.5
-    for i, v in enumerate(x):
+    for i, v in enumerate(x):  # noqa: B007
         if v < 0:
             continue
         for w in x:

@@ -137,13 +137,11 @@ def get(x: Any, name: str) -> Any:
 
 
 def _method(x: Any, name: str, /, *args: Any, **kwargs: Any) -> Any:
-    result = NotImplemented
-    if found := implementation_of(name):
-        try:
-            result = numpy_calls.compiled(found, f"numpy.ndarray.{name}", (x, *args), kwargs)
-        except fn.Unsupported:
-            pass
-    if result is NotImplemented:
+    try:
+        if (found := implementation_of(name)) is None:
+            raise fn.Unsupported(name)
+        result = numpy_calls.compiled(found, f"numpy.ndarray.{name}", (x, *args), kwargs)
+    except fn.Unsupported:
         return callouts.call(getattr(x.__class__, name), (x, *args), kwargs)
     if is_array(x) or not isinstance(result, placeholders.Traced) or _shape(result):
         return result

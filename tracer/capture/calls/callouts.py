@@ -9,6 +9,7 @@ import random
 import time
 import warnings
 from collections.abc import Callable, Sequence
+from types import FunctionType, MethodType
 from typing import Any
 
 import numpy as np
@@ -103,29 +104,15 @@ def _call(
     trace, name = context.locate(), label.rpartition(".")[2]
     if effect:
         return _emit(function, label, (args, kwargs), None)
-    if library not in _COMPUTING or name in _TOUCHING_THE_WORLD or label.startswith("scipy.io"):
-        context.refuse(
-            f"{label} cannot be called from compiled code: it may have effects, or give anything",
-            hint="call it before or after the compiled function",
-        )
     given = list(leaves(actuals.opened((args, kwargs))))
-    if any(
-        callable(x)
-        and (type(x) is proxies.Proxy or not isinstance(x, StandIn | type))
-        and not origins.library_of(x)
-        for x in given
-    ):
-        context.refuse(
-            f"{label} is given a function of yours, which it would call where the tracer cannot follow",
-            hint=f"compile that function instead, and call {label} from plain Python",
-        )
-    values = [x.sym.value for x in given if isinstance(x, Placeholder)]
+    _require_harmless(label, library, given)
     varies = function in _CLOCKS or "random" in label.split(".") or name == "rvs"
     if not varies and not any(type(x) is foreign.Foreign and x._home for x in given):
+        values = [x.sym.value for x in given if isinstance(x, Placeholder)]
         needs.prefer_known(values)
-        if all(value.fixed for value in values):
-            if (outcome := probing.evaluate(function, label, args, kwargs)) is not None:
-                return _with_sharing(own(outcome.result), outcome, given)
+        is_known = all(value.fixed for value in values)
+        if is_known and (outcome := probing.evaluate(function, label, args, kwargs)):
+            return _with_sharing(own(outcome.result), outcome, given)
     if trace.attempts and not varies:
         context.refuse(
             f"{label} runs in Python when the compiled code does, so its errors cannot be caught",
@@ -135,6 +122,26 @@ def _call(
         return _shuffle(function, label, args, kwargs)
     outcome = probing.probe(function, label, args, kwargs)
     return _with_sharing(_emit(function, label, (args, kwargs), outcome.result), outcome, given)
+
+
+def _require_harmless(label: str, library: str | None, given: list[Any]) -> None:
+    touches = label.rpartition(".")[2] in _TOUCHING_THE_WORLD or label.startswith("scipy.io")
+    if touches or library not in _COMPUTING:
+        context.refuse(
+            f"{label} cannot be called from compiled code: it may have effects, or give anything",
+            hint="call it before or after the compiled function",
+        )
+    if any(map(_is_users_function, given)):
+        context.refuse(
+            f"{label} is given a function of yours, which it would call untraced",
+            hint=f"compile that function instead, and call {label} from plain Python",
+        )
+
+
+def _is_users_function(thing: Any) -> bool:
+    if type(thing) is proxies.Proxy:
+        return "__call__" in dir(thing.__class__)
+    return type(thing) in (FunctionType, MethodType) and origins.library_of(thing) is None
 
 
 def _with_sharing(result: Any, outcome: probing.Outcome, given: list[Any]) -> Any:
@@ -187,16 +194,9 @@ def _emit(function: Any, label: str, arguments: Any, template: Any) -> Any:
             return leaf
         if leaf.type is None:
             return foreign.Foreign(leaf.example, handles[leaf])
-        return _STAND_INS[leaf.kind](Sym(next(results)))
+        return placeholders.OF_KIND[leaf.kind](Sym(next(results)))
 
     return own(map_leaves(stand_in, template))
-
-
-_STAND_INS: dict[str, Callable[[Sym], Any]] = {
-    "array": lambda x: placeholders.new_array(x),
-    "scalar": lambda x: placeholders.scalar(x),
-    "number": lambda x: placeholders.number(x),
-}
 
 
 def raise_at_run_time(make: Callable[..., BaseException], values: list[Value]) -> None:

@@ -101,8 +101,11 @@ def _call_as_is(function: Any, args: Any, kwargs: Any) -> Any:
         return text.text(
             function, *(map(python_calls.listed, args) if name == "join" else args), **kwargs
         )
-    if name in ("__setattr__", "__getattribute__") and type((owner or args[0])) is proxies.Proxy:
-        proxy, *rest = (owner, *args) if owner else args
+    if (
+        name in ("__setattr__", "__getattribute__")
+        and type(args[0] if owner is None else owner) is proxies.Proxy
+    ):
+        proxy, *rest = args if owner is None else (owner, *args)
         return (proxies.set_attribute if name == "__setattr__" else getattr)(proxy, *rest)
     if type(owner) in _REAL_CONTAINERS and name not in _READERS:
         require_own(owner)

@@ -1,4 +1,4 @@
-"""NumPy's functions that ask about an array rather than compute on it, and a few that need Python."""
+"""NumPy's functions that ask about an array, or that work with Python's objects."""
 
 from __future__ import annotations
 
@@ -57,7 +57,7 @@ def convert(kind: type, thing: Any = 0) -> Any:
     return placeholders.new_array(x) if x.ndim else placeholders.scalar(x)
 
 
-def vectorize(function: Any = None, otypes: Any = None, **options: Any) -> Any:
+def vectorize(function: Any = None, otypes: Any = None, **options: Any) -> Callable[..., Any]:
     if options.get("signature") or options.get("excluded") or len(otypes or ()) > 1:
         context.refuse("np.vectorize is traced for plain scalar functions only", "write a loop")
     if function is None:

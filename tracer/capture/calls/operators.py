@@ -23,18 +23,19 @@ _FORMS = {
 
 def apply(self: Any, method: str, *others: Any) -> Any:
     ufunc, side = _FORMS[method]
-    for other in others:
-        if type(other) in (proxies.Proxy, foreign.Foreign):
-            return NotImplemented
-        is_sequence = isinstance(other, list | tuple | str)
-        if not placeholders.is_array(self) and (other is None or isinstance(other, str)):
-            return NotImplemented
-        if is_sequence and (isinstance(self, PYTHON_NUMBERS) or ufunc == "multiply"):
-            if type(self) is placeholders.TracedNumber or isinstance(self, np.integer):
-                return NotImplemented
+    if any(_leaves_it_to(self, other, ufunc) for other in others):
+        return NotImplemented
     operands = (*others, self) if side == "r" else (self, *others)
     in_place = side == "i" and placeholders.is_array(self)
     return dispatch.guarded(_operate, ufunc, in_place, *operands)
+
+
+def _leaves_it_to(self: Any, other: Any, ufunc: str) -> bool:
+    if type(other) in (proxies.Proxy, foreign.Foreign):
+        return True
+    if isinstance(other, list | tuple):
+        return is_number(self) or (ufunc == "multiply" and isinstance(self, np.integer))
+    return not placeholders.is_array(self) and (other is None or isinstance(other, str))
 
 
 def is_number(thing: Any) -> bool:

@@ -149,15 +149,16 @@ def probe(function: Any, label: str, args: Any, kwargs: Any) -> Outcome:
         except Exception as error:
             failure = failure or error
         else:
-            others = leaves(second.result)
-            template = map_leaves(
-                lambda x: _slot(x, next(others, x), examples, label), first.result
-            )  # noqa: B023
-            return Outcome(template, first.is_view)
+            return Outcome(_template(first.result, second.result, examples, label), first.is_view)
     context.refuse(
         f"cannot tell what {label} gives: on made-up arguments it raises {failure!r}",
         hint="check its arguments, or call it outside the compiled function",
     )
+
+
+def _template(first: Any, second: Any, examples: list[_Examples], label: str) -> Any:
+    others = leaves(second)
+    return map_leaves(lambda part: _slot(part, next(others, part), examples, label), first)
 
 
 def _slot(first: Any, second: Any, examples: list[_Examples], label: str) -> Any:

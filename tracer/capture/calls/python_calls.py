@@ -10,8 +10,7 @@ import heapq
 import itertools
 import math
 import operator
-import sys
-from collections.abc import Callable
+from collections.abc import Callable, Hashable
 from types import SimpleNamespace
 from typing import Any
 
@@ -51,7 +50,7 @@ def truth(thing: Any) -> Any:
         fn.require(fn.size(x.size) == 1, "ValueError", f"{message} Use a.any() or a.all()")
         return number(fn.reshaped(x, ()).astype(BOOL))
     if kind is proxies.Proxy:
-        return truth(kind.__bool__(thing))
+        return truth(proxies.special(thing, "__bool__"))
     return truth(length(thing)) if isinstance(thing, Opens) else bool(thing)
 
 
@@ -72,7 +71,7 @@ def contains(items: Any, wanted: Any) -> Any:
     if type(wanted) is choices.Choice:
         return choices.split(wanted, functools.partial(contains, items))
     if isinstance(items, StandIn) and hasattr(type(items), "__contains__"):
-        return truth(type(items).__contains__(items, wanted))
+        return truth(getattr(type(items), "__contains__")(items, wanted))  # noqa: B009
     if isinstance(items, str | dict) or not actuals.holds_traced((items, wanted)):
         return wanted in items
     return dispatch.call(prelude.contains, (items, wanted), {})
@@ -135,10 +134,10 @@ def _complex(real: Any, imag: Any = None) -> Any:
 
 
 def round_(thing: Any, ndigits: Any = None) -> Any:
+    if type(thing) is choices.Choice:
+        return choices.split(thing, lambda option: round_(option, ndigits))
     if not isinstance(thing, Placeholder):
-        return choices.split(
-            thing, lambda x: round_(x, ndigits) if x is not thing else round(x, ndigits)
-        )
+        return round(thing, ndigits)
     context.locate()
     if ndigits is None:
         x = thing.sym
@@ -200,13 +199,11 @@ def _copied(thing: Any, deep: bool = False) -> Any:
         return dispatch.own(thing.__class__(map(inner, thing))) if deep else thing.copy()
     if isinstance(thing, tuple):
         return map_leaves(inner, thing)
-    if is_plain(thing) or isinstance(thing, placeholders.TracedValue | proxies.Proxy):
-        return thing
-    return (
-        dispatch.guarded(numpy_calls.call, np.copy, thing)
-        if placeholders.is_array(thing)
-        else context.refuse(f"cannot copy a {thing.__class__.__name__} while tracing")
-    )
+    if isinstance(thing, placeholders.Traced):
+        return thing.__copy__() if placeholders.is_array(thing) else thing
+    if not is_plain(thing) and type(thing) is not proxies.Proxy:
+        context.refuse(f"cannot copy a {thing.__class__.__name__} while tracing", "copy it before")
+    return thing
 
 
 def _replace(thing: Any, /, **changes: Any) -> Any:
@@ -279,6 +276,12 @@ def _hasattr(thing: Any, name: str) -> Any:
     return choices.split(getattr(thing, name, UNSET), lambda x: x is not UNSET, unset=True)
 
 
+def _tqdm(function: Any) -> Callable[..., Any] | None:
+    if function.__name__.endswith("range"):
+        return lambda *bounds, **_: steps.Progress(dispatch.call(range, bounds, {}))
+    return steps.Progress if isinstance(function, type) else None
+
+
 def special(function: Any) -> Callable[..., Any] | None:
     """What stands in for `function`, if something does."""
     if type(function) is np.vectorize:
@@ -287,18 +290,8 @@ def special(function: Any) -> Callable[..., Any] | None:
         )
     if isinstance(function, type) and issubclass(function, np.number | np.bool_):
         return functools.partial(dispatch.guarded, numpy_queries.convert, function)
-    if "tqdm" in sys.modules and origins.library_of(function) == "tqdm":
-        ranged = lambda *bounds, **_: steps.Progress(dispatch.call(range, bounds, {}))  # noqa: E731
-        return (
-            ranged
-            if function.__name__.endswith("range")
-            else steps.Progress
-            if isinstance(function, type)
-            else None
-        )
-    found = (
-        _table().get(function)
-        if function.__hash__ is not None or isinstance(function, type)
-        else None
-    )
-    return found and (lambda *args, **kwargs: found(*map(hooked.unhooked, args), **kwargs))
+    if origins.library_of(function) == "tqdm":
+        return _tqdm(function)
+    if not isinstance(function, Hashable) or (found := _table().get(function)) is None:
+        return None
+    return lambda *args, **kwargs: found(*map(hooked.unhooked, args), **kwargs)

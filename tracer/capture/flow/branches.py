@@ -1,4 +1,4 @@
-"""Branches on data: each arm is traced in turn, and what they changed becomes the `if`'s results."""
+"""Branches on data: each arm is traced in turn, and what they change becomes the results."""
 
 from __future__ import annotations
 

@@ -86,7 +86,7 @@ def split(thing: Any, use: Callable[[Any], Any], unset: bool = False) -> Any:
     """`use` of whichever option is chosen. Only with `unset` does it see `UNSET`."""
     if type(thing) is not Choice:
         return use(thing)
-    tag = placeholders.TracedNumber(thing._tag)
+    tag: Any = placeholders.TracedNumber(thing._tag)
 
     def chosen(index: int) -> Any:
         def this() -> Any:

@@ -89,8 +89,12 @@ def _parts(thing: Any, nested: bool) -> tuple[Any, Sequence[Any], Maker, Maker] 
     kind, cls = type(thing), thing.__class__
     if issubclass(kind, tuple | list | collections.deque):
         limit = [thing.maxlen] if kind is collections.deque else []
-        new = functools.partial(tuple.__new__, kind) if issubclass(kind, tuple) else kind
-        return (kind, len(thing), *limit), thing, *[lambda items: new(items, *limit)] * 2
+        new: Any = functools.partial(tuple.__new__, kind) if issubclass(kind, tuple) else kind
+
+        def remake(items: list[Any]) -> Any:
+            return new(items, *limit)
+
+        return (kind, len(thing), *limit), thing, remake, remake
     if kind is rows.Rows:
         return (kind, thing.item.key()), thing.parts, thing.remade, list
     if kind is containers.Container and not thing._unread:

@@ -6,7 +6,7 @@ each description into values of the same types, and unpacks a region's results i
 
 from __future__ import annotations
 
-from collections.abc import Callable, Hashable, Mapping
+from collections.abc import Callable, Mapping
 from typing import Any
 
 import attrs
@@ -39,14 +39,14 @@ class Form:
     def varies(self) -> bool:
         return self.thing is VARIES
 
-    def key(self) -> Hashable:
+    def key(self) -> object:
         """Equal for forms that pack and unpack alike."""
         if not self.varies:
             return identity(self.thing)
         sharing = tuple((memory, how is None) for memory, how in self.sharing.items())
         return type(self), sharing, self.doubt is None, self._parts()
 
-    def _parts(self) -> Hashable:
+    def _parts(self) -> object:
         return None
 
 
@@ -60,7 +60,7 @@ class Leaf(Form):
     row_major: bool = True
     writable: bool = True
 
-    def _parts(self) -> Hashable:
+    def _parts(self) -> object:
         return self.kind, self.type, self.row_major, self.writable
 
 
@@ -75,7 +75,7 @@ class Group(Form):
     real: Maker
     """Like `make`, from real items to a real object."""
 
-    def _parts(self) -> Hashable:
+    def _parts(self) -> object:
         return self.kind, tuple(item.key() for item in self.items)
 
 
@@ -86,14 +86,15 @@ class OneOf(Form):
     options: tuple[Form, ...]
     tag: Value | None = None
 
-    def _parts(self) -> Hashable:
+    def _parts(self) -> object:
         return tuple(option.key() for option in self.options)
 
 
-def identity(thing: Any) -> Hashable:
+def identity(thing: Any) -> object:
     if isinstance(thing, Placeholder) and not isinstance(thing, np.ndarray):
         return type(thing), thing.sym.value
-    return (type(thing), repr(thing)) if is_plain(thing) else id(thing)
+    by_value = is_plain(thing) or isinstance(thing, BaseException)
+    return (type(thing), repr(thing)) if by_value else id(thing)
 
 
 def is_absent(form: Form) -> bool:

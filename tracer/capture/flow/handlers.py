@@ -10,7 +10,7 @@ import attrs
 
 from ir.errors import Error, Location
 from ir.graph import Value
-from ir.ops import ERRORS, Check, constant_of
+from ir.ops import ERRORS, Check
 from ir.symbolic import Sym
 from tracer.capture import actuals, context, recipes
 from tracer.capture.calls import callouts
@@ -84,8 +84,8 @@ def divert(check: Check, operands: Sequence[Value]) -> bool:
     logs = trace.journal.logs
     if trace.builder.scopes[-1] is not (logs[-1].scope if logs else trace.builder.scopes[0]):
         context.refuse(f"the {check.error} of this call cannot be caught", "test for it beforehand")
-    details = [constant_of(detail) for detail in operands[1:]]
-    error = check.exception(["?" if detail is None else detail for detail in details], None)
+    details = [placeholders.scalar(Sym(detail)) for detail in operands[1:]]
+    error = new_error(ERRORS[check.error], (text.text(check.message.format, *details),), {})
 
     def jump() -> None:
         raise exit.jump(error)
@@ -103,6 +103,16 @@ def new_error(kind: type[BaseException], args: Any, kwargs: Any) -> BaseExceptio
     error.args = tuple(map(_template, args))
     vars(error)[_ARGUMENTS] = (args, kwargs)
     return error
+
+
+def is_deferred(thing: Any) -> bool:
+    """Whether it is an exception with traced arguments."""
+    return issubclass(type(thing), BaseException) and _ARGUMENTS in vars(thing)
+
+
+def message_of(error: BaseException) -> text.Text:
+    args, kwargs = vars(error)[_ARGUMENTS]
+    return text.Text(lambda *args, **kwargs: str(type(error)(*args, **kwargs)), args, kwargs)
 
 
 class _Blank:

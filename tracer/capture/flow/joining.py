@@ -135,7 +135,7 @@ def _outlives_region(thing: Any) -> bool:
         return proxies.state_of(thing).source is not None
     if isinstance(thing, StandIn):
         return type(thing) in (foreign.Foreign, choices.Lost)
-    if isinstance(thing, slice | set):
+    if isinstance(thing, slice | set | BaseException):
         return not actuals.holds_traced(thing)
-    plain = isinstance(thing, Missing | BaseException | Doubt) or is_plain(thing)
+    plain = isinstance(thing, Missing | Doubt) or is_plain(thing)
     return plain or (shadows.is_definition(thing) and not hasattr(thing, "__closure__"))

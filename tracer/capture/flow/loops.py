@@ -8,6 +8,7 @@ from typing import Any
 import attrs
 
 from ir.errors import TraceError
+from ir.known import known
 from tracer.capture import context, needs
 from tracer.capture.calls import dispatch, python_calls
 from tracer.capture.flow import blocks, branches, choices, rolling, steps
@@ -73,9 +74,9 @@ def for_loop(iterable: Any, body: Callable[[Any], None], dead: Any, short: int =
         return choices.split(iterable, lambda option: for_loop(option, body, dead, short))
     loop = _loop(body, dead)
     if not steps.has_steps(iterable):
-        reason = context.error_here(f"it runs over a {iterable.__class__.__name__}")
+        python = context.error_here(f"it runs over a {iterable.__class__.__name__}")
         dispatch.require_fresh(iterable)
-        return loop.run(lambda: _unroll_for(loop, iter(iterable), reason))
+        return loop.run(lambda: _unroll_for(loop, iter(iterable), python))
     positions = steps.steps_of(iterable)
     count, reason = positions.count, context.current().plan.unrolled.get(loop.site)
     if reason and not isinstance(count, int):
@@ -89,9 +90,9 @@ def for_loop(iterable: Any, body: Callable[[Any], None], dead: Any, short: int =
 
 def _known(traced: Any, reason: TraceError) -> Any:
     """What decides the steps of a loop that must be unrolled."""
-    if (value := needs.known(traced.value)) is None:
+    if (value := known(traced.value)) is None:
         error = TraceError(
-            f"{reason.message}; the loop around it cannot be unrolled, since data decides its steps",
+            f"{reason.message}; the loop cannot be unrolled, since data decides its steps",
             reason.at,
             reason.hint,
         )

@@ -128,8 +128,7 @@ def of_leaf(form: Leaf, value: Value) -> Any:
     if form.kind == "array":
         strides = layout.row_major(value.shape) if form.row_major else None
         return placeholders.TracedArray(View.of(value, strides), form.writable)
-    makers = {"scalar": placeholders.scalar, "number": placeholders.number}
-    return makers[form.kind](Sym(value)) if form.kind in makers else value
+    return value if form.kind == "value" else placeholders.OF_KIND[form.kind](Sym(value))
 
 
 def join_slot(meeting: joining.Meeting, slot: Slot, a: Form, b: Form) -> Form:

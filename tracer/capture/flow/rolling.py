@@ -117,7 +117,9 @@ class Roller:
 
     def _attempt(self) -> Attempt:
         trace, loop, positions = context.current(), self.loop, self.positions
-        counter = positions and For.counter(positions.start, positions.stop, positions.step)
+        counter = (
+            For.counter(positions.start, positions.stop, positions.step) if positions else None
+        )
         attempt = Attempt(branches.Arm(self.meeting.start), counter)
         attempt.arm.open(trace.frames[-1])
         unpacker = packing.Unpacker(self.meeting, attempt.param)

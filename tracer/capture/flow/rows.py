@@ -1,4 +1,4 @@
-"""A list that grows in a loop or under a branch: a count, and an array for each leaf of its items."""
+"""A list whose length or order depends on data: a count, and an array for each leaf of an item."""
 
 from __future__ import annotations
 
@@ -13,6 +13,7 @@ from ir import functions as fn
 from ir.bounds import at_most
 from ir.dims import UNKNOWN, Dim
 from ir.functions.scalars import if_negative
+from ir.known import known
 from ir.ops import Pad, Slice, Span, Update
 from ir.symbolic import Sym, emit
 from ir.types import TensorType
@@ -208,7 +209,7 @@ def for_index(items: Any, index: Any, *added: Any) -> Rows | None:
     if (
         type(items) is Rows
         or not isinstance(index, Placeholder)
-        or needs.known(index.sym.value) is not None
+        or known(index.sym.value) is not None
     ):
         return None
     context.locate()

@@ -3,7 +3,6 @@
 from __future__ import annotations
 
 import functools
-import itertools
 import operator
 from collections.abc import Callable, Iterator, Sequence
 from typing import Any
@@ -12,7 +11,7 @@ import attrs
 
 from ir import functions as fn
 from ir.bounds import INT_MAX, at_most
-from ir.dims import Dim, product, sizes_in
+from ir.dims import Dim, product, sizes_in, static
 from ir.functions.positions import steps_within
 from ir.functions.scalars import positive_part
 from tracer.capture import context, needs
@@ -50,7 +49,7 @@ class Steps:
 
 def of_range(start: Dim, stop: Dim, step: Dim) -> Steps:
     if step == 1 or step == -1:
-        return Steps(placeholders.number, stop, start, int(step))  # type: ignore[arg-type]
+        return Steps(placeholders.number, stop, start, static(step))
     if at_most(1, step) or at_most(step, -1):
         sign: Dim = 1 if at_most(1, step) else -1
     else:
@@ -74,9 +73,8 @@ class Range(Opens):
         return range
 
     def opened(self) -> Any:
-        return placeholders.new_array(
-            fn.arange(*map(placeholders.as_dim, (self.start, self.stop, self.step)))
-        )
+        start, stop, step = map(placeholders.as_dim, (self.start, self.stop, self.step))
+        return placeholders.new_array(fn.arange(start, stop, step))
 
     def __iter__(self) -> Iterator[Any]:
         return iter(self.steps)
@@ -114,7 +112,7 @@ class Progress(StandIn):
         self.iterable = iterable
 
     def __iter__(self) -> Iterator[Any]:
-        return iter(self.iterable)
+        yield from self.iterable
 
     def __enter__(self) -> Progress:
         return self
@@ -183,7 +181,7 @@ def combined(*iterables: Any, repeat: int = 1) -> Steps:
     parts = list(map(steps_of, iterables)) * repeat
     counts = [part.count for part in parts]
     return Steps(
-        lambda i: tuple(itertools.starmap(Steps.at, zip(parts, _unravelled(i, counts)))),
+        lambda i: tuple(map(Steps.at, parts, _unravelled(i, counts))),
         product(counts),
     )
 

@@ -22,11 +22,12 @@ LONG = 16
 """From this length, a captured list of numbers is one input rather than many."""
 
 _BASES = (list, set, collections.deque)
-_MUTATORS = frozenset(
-    """append appendleft extend extendleft insert pop popleft remove clear reverse rotate sort add
-    discard update difference_update intersection_update symmetric_difference_update
-    __setitem__ __delitem__ __iadd__ __imul__ __ior__ __iand__ __isub__ __ixor__""".split()
-)
+_MUTATORS = frozenset({
+    "extendleft", "remove", "clear", "rotate", "add", "discard", "update", "difference_update",
+    "intersection_update", "symmetric_difference_update",
+    "__imul__", "__ior__", "__iand__", "__isub__", "__ixor__",
+})  # fmt: skip
+"""Besides those that have methods here."""
 
 
 class Contents(Slot):
@@ -130,7 +131,9 @@ class Container(Opens):
     def pop(self, *index: Any) -> Any:
         if not (held := self._rows(*index)):
             return self._edit().pop(*index)
-        position = held.position(*index or [-1], "pop from an empty list, or out of range")
+        position = held.position(
+            index[0] if index else -1, "pop from an empty list, or out of range"
+        )
         self._write(held.without(position))
         return held.at(position)
 
@@ -189,7 +192,7 @@ class Container(Opens):
 
     def __iter__(self) -> Iterator[Any]:
         if self._kind is not list or self._rows():
-            return iter(self._items())
+            return iter(tuple(self._items()))
         return self._growing()
 
     def _growing(self) -> Iterator[Any]:
@@ -247,9 +250,11 @@ def _first_contents(real: Any, source: Source) -> Any:
         context.guard("value", source, set(real))
         return set(real)
     context.guard("length", source, len(real))
-    if type(real) is list and len(real) >= LONG and set(map(type, real)) in ({int}, {float}):
-        if context.current().live:
-            return rows.Rows.of_array(inputs.numbers(real, source), "number")
+    is_vector = (
+        type(real) is list and len(real) >= LONG and set(map(type, real)) in ({int}, {float})
+    )
+    if is_vector and context.current().live:
+        return rows.Rows.of_array(inputs.numbers(real, source), "number")
     items = [shadows.shadow(x, source.then("index", index)) for index, x in enumerate(real)]
     if isinstance(real, list):
         return items

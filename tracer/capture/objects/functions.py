@@ -1,4 +1,4 @@
-"""The copy of a function that runs while tracing: rewritten code, on stand-ins for what it captures."""
+"""The copy of a function that runs while tracing: rewritten, with stand-ins for its captures."""
 
 from __future__ import annotations
 
@@ -20,12 +20,15 @@ class Globals(dict[str, Any]):
     def __init__(self, real: dict[str, Any], has_source: bool) -> None:
         ours = real.get("__name__") in origins.OUR_TRACED_MODULES
         self.real: Any = real if ours else shadows.of_root(real)
-        self.present = (lambda thing: thing) if has_source else hooked.hooked
+        self.has_source = has_source
         found = {"__import__": self._import, "__build_class__": builtins.__build_class__}
         self.update({names.HOOKS: hooks, names.GLOBALS: self.real, "__builtins__": found})
         self.update({} if ours else {context.USER_CODE: True})
         self.update((name, real[name]) for name in ("__name__", "__package__") if name in real)
         self.own_keys = set(self)
+
+    def present(self, thing: Any) -> Any:
+        return thing if self.has_source else hooked.hooked(thing)
 
     def __missing__(self, name: str) -> Any:
         if (value := self.real.get(name, UNSET)) is UNSET:
@@ -61,7 +64,7 @@ def traced(function: FunctionType, source: Source) -> FunctionType:
     key = (id(function.__globals__), rewritten is not None)
     if key not in trace.scopes:
         trace.scopes[key] = Globals(function.__globals__, has_source=rewritten is not None)
-    scope: Any = trace.scopes[key]
+    scope = trace.scopes[key]
 
     cells = {}
     for index, name in enumerate(function.__code__.co_freevars):

@@ -1,4 +1,4 @@
-"""Library functions for code whose calls are not rewritten: it has no source, or is Python's own."""
+"""Functions for code whose calls are not rewritten: it has no source, or is Python's own."""
 
 from __future__ import annotations
 

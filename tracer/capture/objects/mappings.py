@@ -81,10 +81,10 @@ class TracedDict(Opens, MutableMapping[Any, Any]):
         keys = self._entries.keys()
         if any(choices.may_be_unset(slot.held) for slot in self._entries.slots.values()):
             needs.needs_python("which keys this dict has depends on data", "set them all at first")
-        return iter(keys)
+        yield from keys
 
     def __reversed__(self) -> Iterator[Any]:
-        return reversed(list(self))
+        return reversed(self._entries.keys())
 
     def __len__(self) -> int:
         return len(list(iter(self)))

@@ -57,7 +57,7 @@ def real_class(thing: Any) -> Any:
     return state_of(thing).target if type(thing) is Proxy and is_definition(thing) else thing
 
 
-def _special(proxy: Proxy, name: str, *args: Any, **kwargs: Any) -> Any:
+def special(proxy: Proxy, name: str, *args: Any, **kwargs: Any) -> Any:
     state = state_of(proxy)
     if name == "__call__" and state.kind is FunctionType:
         assert state.source
@@ -75,14 +75,18 @@ def _special(proxy: Proxy, name: str, *args: Any, **kwargs: Any) -> Any:
 
 
 def _not_equal(proxy: Proxy, other: Any) -> Any:
-    equal = _special(proxy, "__eq__", other)
+    equal = special(proxy, "__eq__", other)
     return equal if equal is NotImplemented else equal == False  # noqa: E712
 
 
 def _iterated(proxy: Proxy) -> Any:
     if _own_method(state_of(proxy).kind, "__getitem__") is UNSET:
         raise TypeError(f"'{state_of(proxy).kind.__name__}' object is not iterable")
-    return iter(type("Indexed", (), {"__getitem__": lambda _, index: proxy[index]})())
+    return iter(
+        type(
+            "Indexed", (), {"__getitem__": lambda _, index: special(proxy, "__getitem__", index)}
+        )()
+    )
 
 
 _DEFAULTS: dict[str, Callable[..., Any]] = {
@@ -98,7 +102,7 @@ _DEFAULTS: dict[str, Callable[..., Any]] = {
 }
 
 
-@forwards(_special, *OPERATOR_METHODS, *ITEM_METHODS, *_OTHER_METHODS.split())
+@forwards(special, *OPERATOR_METHODS, *ITEM_METHODS, *_OTHER_METHODS.split())
 class Proxy(StandIn):
     __slots__ = ("__weakref__", "state")
 
@@ -205,7 +209,7 @@ def _own_method(kind: type, name: str) -> Any:
 
 
 def _applied(attribute: Any, owner: Any, kind: type) -> Any:
-    """What a class's attribute gives on `owner`, an instance, or on the class where that is `None`."""
+    """What a class's attribute gives on the instance `owner`, or with `None` on the class."""
     if isinstance(attribute, staticmethod):
         return attribute.__func__
     if isinstance(attribute, classmethod):
@@ -262,7 +266,7 @@ def _of_definition(proxy: Proxy, name: str) -> Any:
 def set_attribute(proxy: Proxy, name: str, value: Any) -> None:
     """`object.__setattr__`"""
     state = state_of(proxy)
-    attribute = UNSET if is_definition(proxy) else class_attribute(state.kind, name)
+    attribute: Any = UNSET if is_definition(proxy) else class_attribute(state.kind, name)
     if type(attribute) is MemberDescriptorType:
         state.entries.set(name, value, "attribute")
     elif isinstance(attribute, property):

@@ -120,8 +120,8 @@ def _mutable(thing: Any, source: Source) -> Any:
         library != "numpy" and any(hasattr(kind, name) for name in _ARRAY_PROTOCOLS)
     ):
         context.refuse(
-            f"{source} is a {origins.public_name(kind)}, whose operators are not those of an ndarray",
-            hint="convert it with np.asarray before the call, if its plain numbers are what you mean",
+            f"{source} is a {origins.public_name(kind)}, which does not behave as an ndarray",
+            hint="convert it with np.asarray before the call, if you mean its plain numbers",
         )
     if issubclass(kind, list | set | collections.deque):
         return containers.captured(thing, source)

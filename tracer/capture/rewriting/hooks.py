@@ -177,7 +177,13 @@ def raising(error: Any) -> Any:
     def throw(option: Any) -> NoReturn:
         raise option
 
-    return choices.split(error, throw) if type(error) is choices.Choice else error
+    if type(error) is choices.Lost:
+        choices.use_lost(error)
+    return (
+        choices.split(error, lambda option: throw(raising(option)))
+        if type(error) is choices.Choice
+        else error
+    )
 
 
 def resume(exits: blocks.Exits | None) -> None:

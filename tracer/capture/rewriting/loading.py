@@ -1,4 +1,4 @@
-"""Finding the source of a function, making sure that it is the one that runs, and compiling it anew."""
+"""Finding a function's source, making sure that it is what runs, and compiling it anew."""
 
 from __future__ import annotations
 import __future__
@@ -104,10 +104,8 @@ def _extent(node: Definition) -> tuple[int, int]:
 def _candidates(node: Any, code: CodeType, owner: str = "_") -> Iterator[tuple[Definition, str]]:
     """The definitions that `code` may be of, each with the name of the class around it."""
     for child in ast.iter_child_nodes(node):
-        if (
-            hasattr(child, "lineno")
-            and not _first_line(child) <= code.co_firstlineno <= child.end_lineno
-        ):  # type: ignore[attr-defined]
+        last = getattr(child, "end_lineno", None)
+        if last and not _first_line(child) <= code.co_firstlineno <= last:
             continue
         if isinstance(child, ast.FunctionDef | ast.Lambda) and _defines(child, code):
             yield child, owner
@@ -129,4 +127,4 @@ def _defines(node: Definition, code: CodeType) -> bool:
     spans = [((a, c), (b, d)) for a, b, c, d in code.co_positions() if a and (c or d)]
     return code.co_name == "<lambda>" and all(
         start <= first and last <= end for first, last in spans
-    )  # type: ignore[operator]
+    )

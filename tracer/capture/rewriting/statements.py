@@ -113,7 +113,8 @@ class _Statements(_Nested):
     def statements(self, body: Sequence[ast.stmt]) -> list[ast.stmt]:
         outer, result = self.hoisted, []
         for statement in body:
-            self.hoisted = hoisted = []
+            hoisted: list[ast.stmt] = []
+            self.hoisted = hoisted
             new = self.visit(statement)
             for made in (*hoisted, *(new if isinstance(new, list) else [new] if new else [])):
                 result.append(_located(made, statement))
@@ -236,7 +237,7 @@ class _Statements(_Nested):
     visit_Global = visit_Nonlocal = _declaration
 
     def _natively(self, node: ast.expr) -> Any:
-        """A comprehension whose loops stay Python's. Its own variables are not seen from outside."""
+        """A comprehension whose loops stay Python's. Nothing can be hoisted out of it."""
         hoisted, self.hoisted = self.hoisted, None
         result = self._owned(node)
         self.hoisted = hoisted
@@ -244,7 +245,7 @@ class _Statements(_Nested):
 
     visit_DictComp = visit_SetComp = visit_GeneratorExp = _natively
 
-    def visit_ListComp(self, node: ast.ListComp) -> Any:
+    def visit_ListComp(self, node: ast.expr) -> Any:
         if not self._can_gather(node):
             return self._natively(node)
         return hook("gather", load("list"), *self._as_loops(node))

@@ -36,7 +36,7 @@ class Links(Slot):
 
 
 class Memory(Slot):
-    """Holds a `Doubt` once a write to another memory may have changed it, and is then unreadable."""
+    """Holds a `Doubt` once a write to another may have changed it, and is then unreadable."""
 
     def __init__(self, value: Any = None, born: int | None = None) -> None:
         super().__init__(value, born)

@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import math
 import operator
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from typing import Any
 
 import numpy as np
@@ -141,7 +141,7 @@ class TracedScalar(TracedValue):
 
     @property  # type: ignore[misc]
     def __class__(self) -> type:
-        return self.value.dtype.type  # type: ignore[no-any-return]
+        return self.value.dtype.type
 
     @property
     def sym(self) -> Sym:
@@ -190,6 +190,9 @@ def scalar(x: Sym) -> Any:
 
 def new_array(x: Sym) -> TracedArray:
     return TracedArray(View.of(x.value, layout.row_major(x.shape)))
+
+
+OF_KIND: dict[str, Callable[[Sym], Any]] = {"array": new_array, "scalar": scalar, "number": number}
 
 
 def is_array(thing: Any) -> bool:
