@@ -13,6 +13,7 @@ from ir.ops import Call
 from passes.dead_code import dce
 from passes.fusion.grouping import find_kernels
 from passes.fusion.masks import uncompact
+from passes.fusion.recurrences import carry_recurrences
 from passes.fusion.traits import KERNEL
 from passes.fusion.unrolling import unroll_short_loops
 from passes.fusion.widening import widen_loops
@@ -21,7 +22,8 @@ from passes.outlining import Group, outline
 
 def fuse(function: Function) -> Function:
     """Fuse a function that holds no calls. An op with nothing to fuse with stays as it is."""
-    function = uncompact(widen_loops(unroll_short_loops(function)))
+    for prepare in (unroll_short_loops, widen_loops, carry_recurrences, uncompact):
+        function = prepare(function)
     regions = [function, *(region for node in function.walk() for region in node.op.regions)]
     call = functools.partial(Call, target=KERNEL)
     groups = [

@@ -125,11 +125,11 @@ class _Grouping:
             return False
         if any(use.repeats or use.depth > MOST_DEPTH for use in uses):
             return False
-        if isinstance(op, ops.Concatenate) and len(node.operands) > MOST_PIECES:
-            return False
         if _is_unrolled(node) and len(kernels) == 1:
             return True
-        if not _is_cheap(node) and any(map(_wastes_work, uses)):
+        if isinstance(op, ops.Concatenate | ops.Pad) and not _masks_well(node, uses):
+            return False
+        if any(_wastes_work(node, use) for use in uses):
             return False
         if len({(use.kernel, use.axes, use.shifts) for use in uses}) == 1:
             passes = len({use.place for use in uses})
@@ -219,8 +219,25 @@ def _is_unrolled(node: Node) -> bool:
     )
 
 
-def _wastes_work(use: Use) -> bool:
-    """Whether the element would be computed without vectors, or where it is not chosen."""
-    root = use.kernel.root
-    pieces = sum(isinstance(op, ops.Concatenate) and op is not root.op for op, _ in use.shifts)
-    return bool(pieces) or isinstance(root.op, ops.Scatter | ops.Accumulate)
+def _masks_well(node: Node, uses: list[Use]) -> bool:
+    """Whether the pieces of a join can be read by a few masked loads of neighbours."""
+    in_order = all(use.axes[-1] == {use.nest[-1][0]} for use in uses if use.nest)
+    return in_order and len(node.operands) <= MOST_PIECES and all(map(_is_dense, node.operands))
+
+
+def _is_dense(value: Value) -> bool:
+    while value.rank and value.node and is_affine(value.node):
+        if isinstance(op := value.node.op, ops.Slice | ops.Transpose | ops.Window):
+            last = op.index[-1] if isinstance(op, ops.Slice) else None
+            if not isinstance(last, ops.Span) or last.step != 1:
+                return False
+        value = value.node.operands[0]
+    return True
+
+
+def _wastes_work(node: Node, use: Use) -> bool:
+    """Whether dear work would be done without vectors, or for a piece that is not chosen."""
+    root = use.kernel.root.op
+    if any(isinstance(op, ops.Concatenate | ops.Pad) and op is not root for op, _ in use.shifts):
+        return not _is_cheap(node) or not all(map(_is_dense, node.operands))
+    return isinstance(root, ops.Scatter | ops.Accumulate) and not _is_cheap(node)

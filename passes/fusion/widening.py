@@ -8,13 +8,13 @@ from __future__ import annotations
 from collections.abc import Sequence
 
 from ir import ops
-from ir.bounds import at_most
 from ir.builder import Builder
-from ir.dims import Dim, Shape, sizes_in, substitute
+from ir.dims import Dim, Shape, sizes_in
 from ir.graph import Function, Node, Region, Value
 from ir.ops import Span
 from ir.rebuilder import Rebuilder
 from passes.dead_code import dce
+from passes.fusion.steps import at_step, unless_empty
 from passes.fusion.traits import POINTWISE, are_apart
 
 _MOVES = (ops.Slice, ops.Update, ops.Broadcast, ops.Transpose, ops.Reshape)
@@ -58,11 +58,7 @@ def _is_computed(array: Value, body: Region) -> bool:
 
 
 def _pace(dim: Dim, counter: Value) -> Dim:
-    return _at(dim, counter, counter.dim + 1) - dim
-
-
-def _at(dim: Dim, counter: Value, value: Dim) -> Dim:
-    return substitute(dim, lambda size: value if size is counter else size.dim)
+    return at_step(dim, counter, counter.dim + 1) - dim
 
 
 def _writes(body: Region, array: Value, last: Value, counter: Value) -> int:
@@ -100,16 +96,7 @@ class _Widener(Rebuilder):
         builder, op, operands = self.builder, self.op(node.op), self.values(node.operands)
         if not isinstance(op, ops.For) or not _is_independent(op):
             return builder.emit_all(op, *operands)
-        steps = _AllSteps(builder, op)
-        if at_most(1, steps.count):
-            return steps.results(operands)
-        # With no step, nothing has checked the positions that stay put.
-        runs = builder.emit(ops.Elementwise("less"), *map(builder.value_of, (0, steps.count)))
-        arms = (
-            builder.region((), lambda: steps.results(operands)),
-            builder.region((), lambda: operands),
-        )
-        return builder.emit_all(ops.If(*arms), runs)
+        return unless_empty(builder, op, operands, lambda: _AllSteps(builder, op).results(operands))
 
 
 class _AllSteps:
@@ -136,7 +123,8 @@ class _AllSteps:
 
     def ramp(self, dim: Dim) -> Value:
         pace, first = map(
-            self.builder.value_of, (_pace(dim, self.counter), _at(dim, self.counter, self.first))
+            self.builder.value_of,
+            (_pace(dim, self.counter), at_step(dim, self.counter, self.first)),
         )
         steps = self.emit(ops.Elementwise("multiply"), self.emit(ops.Iota(self.count)), pace)
         return self.emit(ops.Elementwise("add"), steps, first)
@@ -155,7 +143,7 @@ class _AllSteps:
         entries: list[Dim | Span] = list(index)
         for axis, entry in enumerate(index):
             if not isinstance(entry, Span) and (pace := _pace(entry, self.counter)) != 0:
-                entries[axis] = Span(_at(entry, self.counter, self.first), self.count, pace)
+                entries[axis] = Span(at_step(entry, self.counter, self.first), self.count, pace)
         spans = [axis for axis, entry in enumerate(entries) if isinstance(entry, Span)]
         return tuple(entries), sorted(
             range(len(spans)), key=lambda n: isinstance(index[spans[n]], Span)

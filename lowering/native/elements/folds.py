@@ -9,7 +9,6 @@ from typing import TypeAlias
 
 import attrs
 
-from ir.bounds import INT_MAX
 from ir.types import F32, I64, DType
 from lowering.native.elements.numbers import F16, literal, parts, whole
 from lowering.native.elements.ufuncs import holds, ufunc
@@ -85,7 +84,8 @@ def combining(name: str, dtype: DType) -> Reducer:
     """`ufunc.reduce`."""
 
     def merge(a: State, b: State) -> State:
-        return parts(ufunc(name, whole(a), whole(b)))
+        # The new element goes first, so that the test for NaN does not wait for the state.
+        return parts(ufunc(name, whole(b), whole(a)))
 
     first = parts(literal(identity(name, dtype), dtype))
     return Reducer(first, merge, rounds=(name == "add" and dtype.kind in "fc",) * len(first))
@@ -106,17 +106,21 @@ def dot(dtype: DType) -> Reducer:
 
 
 @functools.cache
-def locating(kind: str, dtype: DType) -> Reducer:
+def locating(kind: str, dtype: DType, position: DType) -> Reducer:
     """`argmax` or `argmin`. The arguments and the state are an element and then its position."""
-    beats = "greater" if kind == "argmax" else "less"
+
+    def beats(new: State, old: State) -> Term:
+        x, y = whole(new[:-1]), whole(old[:-1])
+        better = holds("greater" if kind == "argmax" else "less", x, y)
+        return (better | holds("isnan", x)) & ~holds("isnan", y)
+
+    def step(old: State, new: State) -> State:
+        return tuple(map(functools.partial(select, beats(new, old)), new, old))
 
     def merge(a: State, b: State) -> State:
-        old, new, earlier = whole(a[:-1]), whole(b[:-1]), b[-1] < a[-1]
-        better = holds(beats, new, old) | (holds("equal", new, old) & earlier)
-        wins = select(
-            holds("isnan", old), holds("isnan", new) & earlier, better | holds("isnan", new)
-        )
-        return tuple(select(wins, y, x) for x, y in zip(a, b))
+        wins = beats(b, a) | (~beats(a, b) & (b[-1] < a[-1]))
+        return tuple(map(functools.partial(select, wins), b, a))
 
+    # If no element beats the worst there is, all are equal, and the first is the answer.
     worst = literal(identity("maximum" if kind == "argmax" else "minimum", dtype), dtype)
-    return Reducer((*parts(worst), constant(INT_MAX, I64)), merge)
+    return Reducer((*parts(worst), constant(0, position)), step, merge)

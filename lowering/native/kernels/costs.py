@@ -114,12 +114,15 @@ class Body:
             and any(address and slope(address.offset, across) == address.parts for address in loads)
         )
 
-    def is_transposed(self, row: Counter, column: Counter) -> bool:
-        """Whether a large array is dense along `row` alone, so that each step meets a new line."""
+    def strip(self, row: Counter, column: Counter) -> int | None:
+        """How many columns to take at a time, if a large array is dense along `row` alone."""
         addresses = [op.address for op in self.operations if op.counters >= {row, column}]
-        large = min(most(row.extent), most(column.extent)) > LONG_COLUMN
-        crossing = any(_is_dense(x, row) and not _is_dense(x, column) for x in addresses)
-        return large and crossing and not self.folds
+        crossing = [x for x in addresses if x and _is_dense(x, row) and not _is_dense(x, column)]
+        if not crossing or self.folds or min(most(row.extent), most(column.extent)) <= LONG_COLUMN:
+            return None
+        # Lines that are a large power of two apart compete for one set of the cache.
+        step = slope(crossing[0].offset, column)
+        return 256 if isinstance(step, int) and step % 128 else 16
 
     def native_lanes(self, counter: Counter) -> int:
         sizes = (op.itemsize for op in self.operations if counter in op.counters)
@@ -191,7 +194,7 @@ def _is_dense(address: Address | None, counter: Counter) -> bool:
     if address is None:
         return True
     step = slope(address.offset, counter)
-    return step in (0, address.parts, -address.parts)
+    return step is not None and max(map(abs, interval(step))) <= address.parts
 
 
 def _continues(dim: Dim, outer: Counter, inner: Counter) -> bool:

@@ -55,7 +55,7 @@ class Folding:
         state, width = self.reducer.first, 1
         for run in sweep.runs():
             lanes = max(run.lanes, place.lanes)
-            variables = _Variables(place.code, self.narrowed(state, width, run.lanes), lanes)
+            variables = Variables(place.code, self.narrowed(state, width, run.lanes), lanes)
             with place.loop(sweep, run) as inside:
                 old = variables.read()
                 new = self.advance(inside, old)
@@ -78,8 +78,8 @@ def merged(
 ) -> State:
     """The merge of `count` states, where sums carry their rounding errors along."""
     sums = [n for n, rounds in enumerate(reducer.rounds) if rounds]
-    totals = _Variables(place.code, reducer.first, place.lanes)
-    errors = _Variables(place.code, [reducer.first[n] for n in sums], place.lanes)
+    totals = Variables(place.code, reducer.first, place.lanes)
+    errors = Variables(place.code, [reducer.first[n] for n in sums], place.lanes)
     with place.repeat(count) as (inside, number):
         new, old = part(inside, number), totals.read()
         totals.assign(total := reducer.merge(old, new))
@@ -114,7 +114,7 @@ class States:
             self.code.add(Store(Address(pointer, at), (value,)))
 
 
-class _Variables:
+class Variables:
     def __init__(self, code: Code, first: Sequence[Term], lanes: int) -> None:
         self.code, self.variables = code, [code.variable(x, lanes) for x in first]
 

@@ -7,10 +7,11 @@ import itertools
 from collections.abc import Callable, Mapping, Sequence
 
 from ir import ops
+from ir.bounds import interval
 from ir.dims import Dim, Shape, is_static, product, sizes_in, static
 from ir.graph import Node, Value
 from ir.ops.base import with_length
-from ir.types import I64
+from ir.types import DTYPES, I64
 from lowering.native.elements import folds
 from lowering.native.elements.folds import Reducer, State
 from lowering.native.elements.numbers import Element, cast, choose, literal, parts, whole
@@ -47,6 +48,8 @@ class Formulas:
     ) -> None:
         self.sources, self.dim = sources, dim
         self.counters: list[Counter] = []
+        self.edges: list[Dim] = []
+        """Dims that are 0 where a piece of a join starts or ends."""
         self._known: dict[tuple[Value, Position, Term], Element] = {}
 
     def shape(self, value: Value) -> Shape:
@@ -74,6 +77,11 @@ class Formulas:
             results = self._results(value.node, position, guard)
             self._known[key] = results[value.node.results.index(value)]
         return self._known[key]
+
+    def within(self, position: Dim, length: Dim) -> Term:
+        """Whether `position` is in a piece of a join."""
+        self.edges += [position, position - length]
+        return in_range(position, length)
 
     def index(self, value: Value, position: Position, length: Dim, guard: Term = TRUE) -> Dim:
         """An element of an array of indices, as a position that exists whatever the element is."""
@@ -134,14 +142,16 @@ def _reduce(kernel: Formulas, op: ops.Reduce, position: Position, guard: Term, x
 def _locate(
     kernel: Formulas, op: ops.ArgReduce, position: Position, guard: Term, x: Value
 ) -> Element:
-    def candidate(at: Dim) -> State:
-        return (
-            *parts(kernel.at(x, (*position[: op.axis], at, *position[op.axis :]), guard)),
-            of(at),
-        )
+    length = kernel.dim(x.shape[op.axis])
+    narrow = x.dtype.itemsize <= 4 and interval(length)[1] < 2**31
+    dtype = DTYPES["i32"] if narrow else I64
 
-    reducer, lengths = folds.locating(op.kind, x.dtype), (kernel.dim(x.shape[op.axis]),)
-    return kernel.fold(reducer, lengths, _around(position, guard), candidate)[-1]
+    def candidate(at: Dim) -> State:
+        element = kernel.at(x, (*position[: op.axis], at, *position[op.axis :]), guard)
+        return (*parts(element), convert(of(at), dtype))
+
+    reducer = folds.locating(op.kind, x.dtype, dtype)
+    return convert(kernel.fold(reducer, (length,), _around(position, guard), candidate)[-1], I64)
 
 
 def _matmul(
@@ -228,7 +238,7 @@ def _concatenate(
     result, at = literal(0, pieces[0].dtype), position[op.axis]
     for number, piece in enumerate(pieces):
         length = kernel.dim(piece.shape[op.axis])
-        inside = in_range(at, length)
+        inside = kernel.within(at, length)
         element = kernel.at(piece, with_length(position, op.axis, at), guard & inside)
         result, at = choose(inside, element, result) if number else element, at - length
     return result
@@ -238,7 +248,7 @@ def _pad(
     kernel: Formulas, op: ops.Pad, position: Position, guard: Term, x: Value, fill: Value
 ) -> Element:
     moved = tuple(at - before for at, before in zip(position, op.before))
-    inside = every(map(in_range, moved, kernel.shape(x)))
+    inside = every(map(kernel.within, moved, kernel.shape(x)))
     return choose(inside, kernel.at(x, moved, guard & inside), kernel.at(fill, ()))
 
 

@@ -8,19 +8,21 @@ from collections.abc import Callable, Collection, Iterator, Sequence
 import attrs
 
 from ir import ops
-from ir.dims import Dim, Shape, sizes_in, static
+from ir.dims import Dim, Shape, is_static, product, sizes_in, static, static_shape
 from ir.graph import Node, Value
+from ir.ops import Span
 from ir.ops.base import with_length
-from lowering.native.elements.numbers import Element, parts, whole
+from lowering.native.elements.numbers import Element, choose, part_dtypes, parts, whole
 from lowering.native.elements.ufuncs import ufunc
 from lowering.native.kernels.formulas import Formulas, picked
-from lowering.native.kernels.views import Position, Source, View
+from lowering.native.kernels.views import Position, Source, View, margins
 from lowering.native.loops.statements import Store
-from lowering.native.loops.terms import TRUE, Counter, fresh, least
+from lowering.native.loops.terms import TRUE, Counter, Term, fresh, least, not_above
 from passes.fusion.traits import FOLDS, SHORT, is_short
 
 MOST_UNROLLED = 16
 ROWS_AT_ONCE = 4
+LEAST_INTERIOR = 2000
 
 
 @attrs.frozen
@@ -28,7 +30,9 @@ class Nest:
     counters: tuple[Counter, ...]
     stores: tuple[Store, ...]
     ordered: frozenset[Counter] = frozenset()
-    """The counters whose steps depend on earlier ones."""
+    """The counters whose steps must keep their order."""
+    previous: tuple[Term, ...] = ()
+    """Names for the parts that the innermost loop stored in its step before."""
 
 
 def over(
@@ -72,19 +76,34 @@ def nests_of(
     root = nodes[-1]
     op, target = root.op.map_dims(formulas.dim), targets[0]
 
-    def filling(values: Sequence[Value], views: Sequence[View]) -> Nest:
+    def filling(values: Sequence[Value], views: Sequence[View]) -> Iterator[Nest]:
         def stores(at: Position) -> list[Store]:
             elements = (formulas.at(value, at if value.rank else ()) for value in values)
             return [view.store(at, element) for view, element in zip(views, elements)]
 
-        shape = views[0].shape
-        return over(shape, stores, _tiles(shape, nodes, formulas), formulas=formulas)
+        def box(index: Sequence[Span], ordered: Collection[int] = ()) -> Nest:
+            def moved(at: Position) -> list[Store]:
+                return stores(tuple(span.start + step for span, step in zip(index, at)))
+
+            shape = tuple(span.length for span in index)
+            return over(shape, moved, _tiles(shape, nodes, formulas), ordered, formulas)
+
+        shape, formulas.edges = views[0].shape, []
+        nest = box([Span(0, length) for length in shape])
+        interior = _interior(nest, shape, formulas.edges)
+        if not interior or any(isinstance(node.op, FOLDS) for node in nodes):
+            yield nest
+        else:
+            yield box(interior)
+            yield from (box(border, range(len(shape))) for border in margins(interior, shape))
 
     match op:
         case ops.Update():
-            yield filling(root.operands[1:], [target.sliced(op.index)])
+            yield from filling(root.operands[1:], [target.sliced(op.index)])
         case ops.Scatter():
             yield _scattering(formulas, op, root.operands, target)
+        case ops.Accumulate() if op.axis == len(target.shape) - 1:
+            yield _running(formulas, op, root.operands[0], target)
         case ops.Accumulate():
             yield from _accumulating(formulas, op, root.operands[0], target)
         case ops.Concatenate() if (
@@ -93,10 +112,24 @@ def nests_of(
             start: Dim = 0
             for piece in root.operands:
                 length = formulas.dim(piece.shape[op.axis])
-                yield filling([piece], [_along(target, op.axis, start, length)])
+                yield from filling([piece], [_along(target, op.axis, start, length)])
                 start += length
         case _:
-            yield filling(results, targets)
+            yield from filling(results, targets)
+
+
+def _interior(nest: Nest, shape: Shape, edges: Sequence[Dim]) -> tuple[Span, ...]:
+    """A box in which no join changes pieces and so needs no masks, if it is nearly everything."""
+    if not edges or not is_static(shape) or len(nest.counters) != len(shape):
+        return ()
+    interior = []
+    for counter, length in zip(nest.counters, static_shape(shape)):
+        cuts = [cut for edge in edges if isinstance(cut := counter.dim - edge, int)]
+        points = sorted({0, length, *(cut for cut in cuts if 0 < cut < length)})
+        start, stop = max(itertools.pairwise(points), key=lambda ends: ends[1] - ends[0])
+        interior.append(Span(start, stop - start))
+    inside, total = static(product(span.length for span in interior)), static(product(shape))
+    return tuple(interior) if total > inside > max(LEAST_INTERIOR, total * 7 // 8) else ()
 
 
 def _tiles(shape: Shape, nodes: Sequence[Node], formulas: Formulas) -> list[int]:
@@ -161,6 +194,22 @@ def _scattering(
 
     shape = tuple(map(formulas.dim, ops.Gather(op.axis).infer(base, *indices).shape))
     return over(shape, stores, ordered=range(op.axis, op.axis + indices[0].rank), formulas=formulas)
+
+
+def _running(formulas: Formulas, op: ops.Accumulate, x: Value, target: View) -> Nest:
+    previous: list[Term] = []
+
+    def stores(at: Position) -> list[Store]:
+        previous.extend(fresh("name", dtype, *sizes_in(*at)) for dtype in part_dtypes(x.dtype))
+        new = formulas.at(x, at)
+        return [
+            target.store(
+                at, choose(not_above(at[-1], 0), new, ufunc(op.ufunc, whole(previous), new))
+            )
+        ]
+
+    nest = over(target.shape, stores, ordered=[op.axis], formulas=formulas)
+    return attrs.evolve(nest, previous=tuple(previous) if nest.ordered else ())
 
 
 def _accumulating(formulas: Formulas, op: ops.Accumulate, x: Value, target: View) -> Iterator[Nest]:

@@ -17,7 +17,7 @@ from ir.types import BOOL
 from lowering.native.elements import folds
 from lowering.native.elements.folds import Reducer, State
 from lowering.native.kernels.costs import Body, body_of, most, weight
-from lowering.native.kernels.folding import Folding, States, merged
+from lowering.native.kernels.folding import Folding, States, Variables, merged
 from lowering.native.kernels.nests import Nest
 from lowering.native.kernels.places import Place
 from lowering.native.kernels.sweeps import Sweep
@@ -26,8 +26,6 @@ from lowering.native.loops.terms import Counter, Term, fresh, postorder
 
 WORTH_KEEPING = 12
 ROWS_IN_A_PASS, ROWS_OF_A_CHUNK = 8, 64
-STRIP = 16
-"""How many rows of a transposed array are read side by side."""
 
 
 def schedule(code: Code, nest: Nest) -> None:
@@ -54,6 +52,9 @@ class _Scheduler:
         body = body_of(self.roots, place.done, self.nest.stores)
         ordered = counter in self.nest.ordered
         sweep = self.sweep(place, counter, body, self.extents, ordered)
+        if self.nest.previous and not inner:
+            self.running(place, sweep)
+            return
         with self.columns(place, sweep, body) as recall_columns:
 
             def step(inside: Place) -> None:
@@ -61,19 +62,27 @@ class _Scheduler:
                 self.recall(inside, counter)
                 self.loops(inside, inner)
 
+            in_plane = len(inner) == 1 and sweep.lanes == 1 and not self.nest.ordered
             with _threads(place, sweep, not ordered) as (worker, part):
-                if (
-                    len(inner) == 1
-                    and sweep.lanes == 1
-                    and not self.nest.ordered
-                    and body.is_transposed(*counters)
-                ):
-                    self.in_strips(worker, part, self.sweep(place, inner[0], body, self.extents))
+                if in_plane and (strip := body.strip(*counters)):
+                    columns = self.sweep(place, inner[0], body, self.extents)
+                    self.in_strips(worker, part, columns, max(strip, columns.lanes))
                 else:
                     worker.each(part, step)
 
-    def in_strips(self, place: Place, rows: Sweep, columns: Sweep) -> None:
-        length = max(STRIP, columns.lanes)
+    def running(self, place: Place, sweep: Sweep) -> None:
+        names = self.nest.previous
+        last = Variables(place.code, [name.like(0) for name in names], place.lanes)
+
+        def step(inside: Place) -> None:
+            place.code.block += map(Bind, names, last.read())
+            inside.done.update(names)
+            self.loops(inside, ())
+            last.assign(self.nest.stores[0].parts)
+
+        place.each(sweep, step)
+
+    def in_strips(self, place: Place, rows: Sweep, columns: Sweep, length: int) -> None:
         with place.repeat(columns.count(length)) as (inside, number):
             strip = attrs.evolve(columns.part(number, length), work=0)
             inside.each(rows, lambda row: row.each(strip, lambda cell: self.loops(cell, ())))

@@ -23,6 +23,8 @@ class Access:
     dtype: DType | None
     """Nothing for a pointer."""
     invariant: bool = False
+    may_repeat: bool = False
+    """Whether a step that is not that of neighbours is 0, as along an axis that may broadcast."""
 
     @property
     def scalar(self) -> str:
@@ -89,8 +91,12 @@ class Access:
         for label in (near, far):
             text.begin(label)
             with text.shared.block():
-                dense = attrs.evolve(self, step=parts)
-                value = dense._load(part, parts) if label is near else self._gather(part)
+                if label is near:
+                    value = attrs.evolve(self, step=parts)._load(part, parts)
+                elif self.may_repeat:
+                    value = text.splat(self._read(self._lane(0, part), 1, None), self.lanes)
+                else:
+                    value = self._gather(part)
             sources.append(f"[{value.name}, %{text.block}]")
             text.jump(joined)
         text.begin(joined)

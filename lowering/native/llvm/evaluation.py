@@ -8,6 +8,7 @@ from collections.abc import Sequence
 
 import attrs
 
+from ir.bounds import interval
 from ir.dims import Dim, sizes_in, terms_of
 from ir.graph import Value
 from ir.types import DType
@@ -86,19 +87,30 @@ class Evaluator:
         text, (counter, lanes, mask) = self.text, attrs.astuple(self.lanes, recurse=False)
         pointer, sizes = self.value(address.pointer), sizes_in(address.offset)
         others = [size for size in sizes if size is not counter]
-        step: int | Register = 0
+        slope: Dim = 0
         if any(self.value(size).lanes > 1 for size in others):
             offset = self.dim(address.offset)
         else:
             offset = self._polynomial(address.offset, [self.register(size) for size in sizes])
             slope = factor(address.offset, counter) if counter else 0
-            step = slope if isinstance(slope, int) else self.dim(slope)
+        step = slope if isinstance(slope, int) else self.dim(slope)
+        may_repeat = guard is None and interval(slope) == (0, address.parts)
         if step == 0 and offset.lanes == 1 and (guard is None or guard.lanes == 1):
             lanes, mask = 1, None
         if guard:
             guard = text.splat(guard, lanes)
             mask = text.binary("and", mask, guard) if mask else guard
-        return Access(text, pointer, offset, step, lanes, mask, dtype, address.pointer.is_read_only)
+        return Access(
+            text,
+            pointer,
+            offset,
+            step,
+            lanes,
+            mask,
+            dtype,
+            address.pointer.is_read_only,
+            may_repeat,
+        )
 
     def _operand(self, value: Value) -> Register:
         found = self.register(value)

@@ -14,12 +14,12 @@ from lowering.native.elements import folds
 from lowering.native.elements.numbers import literal, parts
 from lowering.native.kernels.formulas import Formulas
 from lowering.native.kernels.nests import Nest, copying, nests_of
-from lowering.native.kernels.views import Source, View
+from lowering.native.kernels.views import Source, View, margins
 from lowering.native.loops.statements import Assign, Loop, Store
 from lowering.native.loops.terms import TRUE, Address, Counter, convert, every, least, of
 from lowering.native.program import control, library
 from lowering.native.program.packing import packed
-from lowering.native.program.policy import Fused, margins
+from lowering.native.program.policy import Fused
 from lowering.native.program.preconditions import precondition
 from lowering.native.program.state import State
 from passes.fusion.traits import FOLDS, WRITES, is_large_product, is_view

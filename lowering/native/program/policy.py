@@ -7,11 +7,10 @@ from collections.abc import Mapping, Sequence
 import attrs
 
 from ir import ops
-from ir.bounds import at_most
 from ir.dims import Dim, Shape, substitute
 from ir.graph import Node, Value
-from ir.ops import Span
 from ir.ops.control import bind_sizes
+from lowering.native.kernels.views import margins
 from passes.buffers import Overwrite, Policy
 from passes.fusion.traits import POINTWISE, WRITES, are_apart, is_view, origin
 
@@ -91,20 +90,6 @@ def _over_base(node: Node, kernel: Fused) -> Sequence[Overwrite]:
     if isinstance(op, ops.Update) and clashes > 1 and margins(op.index, base.shape):
         return ()  # A stencil: a new array takes the result, and copies of the margins alone.
     return [Overwrite(0, position, partial=True, tolerates=tolerated)]
-
-
-def margins(index: ops.Index, shape: Shape) -> list[ops.Index]:
-    """Boxes that make up the rest of an array, if `index` leaves out only thin borders."""
-    boxes: list[ops.Index] = []
-    for axis, (entry, length) in enumerate(zip(index, shape)):
-        if not isinstance(entry, Span) or entry.step != 1 or not isinstance(entry.start, int):
-            return []
-        rest = length - entry.length
-        if not isinstance(rest, int) or not 0 <= entry.start <= rest or at_most(length, 2 * rest):
-            return []
-        for edge in (Span(0, entry.start), Span(entry.start + entry.length, rest - entry.start)):
-            boxes.append((*index[:axis], edge, *(Span(0, n) for n in shape[axis + 1 :])))
-    return boxes
 
 
 POLICY = Policy(views=is_view, overwrites=_overwrites)

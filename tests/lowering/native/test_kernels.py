@@ -6,7 +6,7 @@ import numpy as np
 import pytest
 
 from ir import functions as fn
-from ir.ops import ArgReduce, Linalg
+from ir.ops import ArgReduce, Linalg, Pad
 from ir.symbolic import emit, emit_all
 from lowering.native import compile_function
 from tests.ir.samples.sample import data, function_of
@@ -49,6 +49,14 @@ def test_softmax(shape):
 def test_long_columns_and_transposes(shapes):
     sizes = [(1003, 211), *([(1, 5), (40, 3000), (9, 0)] if shapes else [])]
     assert_matches(columns, *[(data(*size, dtype="i4"),) for size in sizes], **shapes)
+
+
+def test_the_borders_of_joins_are_filled_apart_from_the_interior():
+    def wrapped(u):
+        left, up = fn.concatenate([u[:, 2:], u[:, :2]], 1), fn.concatenate([u[-1:], u[:-1]], 0)
+        return [left - up * emit(Pad((1, 0), (0, 3)), u[1:, 3:], u[0, 0])]
+
+    assert_matches(wrapped, (data(70, 91),))
 
 
 def test_pairwise_distances_and_forces():
