@@ -30,6 +30,8 @@ class Reducer:
     )
     """Which parts of the state are sums of floats, and so lose accuracy over a long run."""
     ordered: bool = False
+    compares: bool = False
+    """Whether a step combines booleans."""
 
 
 @attrs.frozen
@@ -88,7 +90,12 @@ def combining(name: str, dtype: DType) -> Reducer:
         return parts(ufunc(name, whole(b), whole(a)))
 
     first = parts(literal(identity(name, dtype), dtype))
-    return Reducer(first, merge, rounds=(name == "add" and dtype.kind in "fc",) * len(first))
+    return Reducer(
+        first,
+        merge,
+        rounds=(name == "add" and dtype.kind in "fc",) * len(first),
+        compares=dtype.kind == "b",
+    )
 
 
 @functools.cache
@@ -123,4 +130,4 @@ def locating(kind: str, dtype: DType, position: DType) -> Reducer:
 
     # If no element beats the worst there is, all are equal, and the first is the answer.
     worst = literal(identity("maximum" if kind == "argmax" else "minimum", dtype), dtype)
-    return Reducer((*parts(worst), constant(0, position)), step, merge)
+    return Reducer((*parts(worst), constant(0, position)), step, merge, compares=True)

@@ -6,12 +6,14 @@ import functools
 import itertools
 import math
 from collections.abc import Container, Iterable, Mapping, Sequence
+from typing import NamedTuple
 
 import attrs
 
 from ir.bounds import interval
 from ir.dims import Dim, product
 from ir.graph import Value
+from ir.types import BOOL
 from lowering.native.kernels.nests import Nest
 from lowering.native.loops.statements import Store
 from lowering.native.loops.terms import Address, Counter, Term, factor, free_in, postorder, slope
@@ -22,6 +24,7 @@ TYPICAL_LENGTH = 256
 WORK_OF_A_CHUNK = 200_000
 """In operations on elements: enough to pay for waking a thread."""
 MOST_CHUNKS = 64
+LIGHT_BODY, HEAVY_BODY = 24, 120
 LONG_COLUMN, CACHED = 32, 2**16
 
 _WEIGHTS = {"maths": 25, "numpy": 25, "divide": 4, "sqrt": 5, "remainder": 4, "load": 2}
@@ -39,6 +42,13 @@ def most(length: Dim) -> int:
 
 def _typical(length: Dim) -> int:
     return length if isinstance(length, int) else min(most(length), TYPICAL_LENGTH)
+
+
+class Width(NamedTuple):
+    lanes: int
+    tail_lanes: int
+    pieces: int
+    """How many narrower vectors the lanes are to be kept in."""
 
 
 @attrs.frozen
@@ -122,34 +132,41 @@ class Body:
             return None
         # Lines that are a large power of two apart compete for one set of the cache.
         step = slope(crossing[0].offset, column)
-        return 256 if isinstance(step, int) and step % 128 else 16
+        return 2048 if isinstance(step, int) and step % 128 else 16
 
     def native_lanes(self, counter: Counter) -> int:
         sizes = (op.itemsize for op in self.operations if counter in op.counters)
         # Bytes alone would fill a vector with more lanes than their masks and positions can.
         return host().vector_bytes // max([2, *sizes])
 
-    def lanes(self, counter: Counter, extent: Dim) -> tuple[int, int]:
-        """The lanes of the main loop, with enough vectors to hide latency, and of its tail."""
+    def lanes(self, counter: Counter, extent: Dim) -> Width:
+        """Enough vectors to hide latency, but no more than the registers hold."""
         native = self.native_lanes(counter)
         inside = [op for op in self.operations if counter in op.counters]
-        states = sum(
-            len(term.detail.reducer.first)
-            for term in self.folds
-            if counter in term.free or counter in term.detail.counters
-        )
+        folds = [x for x in self.folds if counter in x.free or counter in x.detail.counters]
+        states = sum(len(term.detail.reducer.first) for term in folds)
         heavy = sum(op.weight for op in inside)
         scattered = any(not _is_dense(op.address, counter) for op in inside)
-        vectors = 1 if heavy > 120 or scattered else 2 if heavy > 24 or not states else 4
-        if states > 1 and not scattered:
-            vectors = 1 if states > host().vector_registers // 4 or heavy > 120 else 2
+        if heavy > HEAVY_BODY or scattered or states > host().vector_registers // 4:
+            vectors = 1
+        else:
+            vectors = 4 if states == 1 and heavy <= LIGHT_BODY else 2
         while vectors > 1 and native * vectors > most(extent):
             vectors //= 2
         native = min(native, 2 ** math.ceil(math.log2(max(most(extent), 1))))
         # Where the CPU has no masked access, LLVM spells one out as a branch for each lane.
         narrow = any(op.address and op.itemsize < 4 for op in inside) or host().vector_bytes == 16
         is_even = isinstance(extent, int) and extent % native == 0
-        return native * vectors, native if is_even or not (scattered or narrow) else 1
+        tail = native if is_even or not (scattered or narrow) else 1
+        return Width(native * vectors, tail, vectors if self.joins_masks(counter) else 1)
+
+    def joins_masks(self, counter: Counter) -> bool:
+        """Whether it computes with booleans, which CPUs do badly across several vectors."""
+        logic = (term for term in self.terms if term.kind in ("and", "or", "xor", "convert"))
+        folds = (term for term in self.folds if counter in term.detail.counters)
+        return any(term.args[0].dtype == BOOL and counter in term.free for term in logic) or any(
+            term.detail.reducer.compares for term in folds
+        )
 
     def prefers(self, counter: Counter, extents: Mapping[Counter, Dim]) -> bool:
         """Whether vectors along `counter` beat those along any loop inside it."""

@@ -14,7 +14,7 @@ from lowering.native.elements.folds import Reducer, State
 from lowering.native.elements.reals import magnitude
 from lowering.native.kernels.costs import MOST_CHUNKS, most
 from lowering.native.kernels.places import Place
-from lowering.native.kernels.sweeps import LONG_WORK, Sweep
+from lowering.native.kernels.sweeps import LONG_WORK, Run, Sweep
 from lowering.native.loops.statements import Assign, Code, Store
 from lowering.native.loops.terms import Address, Pointer, Term, select, term
 
@@ -54,17 +54,27 @@ class Folding:
     def in_lanes(self, place: Place, sweep: Sweep) -> State:
         state, width = self.reducer.first, 1
         for run in sweep.runs():
-            lanes = max(run.lanes, place.lanes)
-            variables = Variables(place.code, self.narrowed(state, width, run.lanes), lanes)
-            with place.loop(sweep, run) as inside:
-                old = variables.read()
-                new = self.advance(inside, old)
-                if run.masked:
-                    active = term("active", BOOL, sweep.counter)
-                    new = tuple(map(functools.partial(select, active), new, old))
-                variables.assign(new)
-            state, width = variables.read(), run.lanes
+            state, width = (
+                self.one_run(place, sweep, run, self.narrowed(state, width, run.lanes)),
+                run.lanes,
+            )
         return self.narrowed(state, width, 1)
+
+    def one_run(self, place: Place, sweep: Sweep, run: Run, state: State) -> State:
+        """Only the first run has pieces, so each of them may start from `state`."""
+        lanes = max(run.lanes, place.lanes)
+        pieces = [Variables(place.code, state, lanes) for _ in range(run.pieces)]
+
+        def step(inside: Place, piece: int) -> None:
+            old = pieces[piece].read()
+            new = self.advance(inside, old)
+            if run.masked:
+                active = term("active", BOOL, sweep.counter)
+                new = tuple(map(functools.partial(select, active), new, old))
+            pieces[piece].assign(new)
+
+        place.in_pieces(sweep, run, step)
+        return functools.reduce(self.reducer.merge, (piece.read() for piece in pieces))
 
     def narrowed(self, state: State, width: int, lanes: int) -> State:
         while width > lanes:

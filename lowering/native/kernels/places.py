@@ -11,7 +11,7 @@ from ir.dims import Dim
 from ir.graph import Value
 from lowering.native.kernels.sweeps import Run, Sweep
 from lowering.native.loops.statements import Code, Loop, Parallel
-from lowering.native.loops.terms import Counter
+from lowering.native.loops.terms import Counter, quotient
 
 
 @attrs.frozen
@@ -34,6 +34,19 @@ class Place:
                 self.code.call("poll")
             yield self.inner(sweep.counter, lanes=run.lanes)
         self.code.add(Loop(sweep.counter, run.start, run.stop, body, 1, run.lanes, run.masked))
+
+    def in_pieces(self, sweep: Sweep, run: Run, body: Callable[[Place, int], None]) -> None:
+        """A loop in whose step each piece of the lanes has a copy of `body` to itself."""
+        if run.pieces == 1:
+            with self.loop(sweep, run) as inside:
+                body(inside, 0)
+            return
+        step = run.lanes * run.pieces
+        with self.repeat(quotient(run.stop - run.start, step)) as (place, number):
+            for piece in range(run.pieces):
+                start = run.start + number * step + piece * run.lanes
+                with place.loop(sweep, Run(start, start + run.lanes, run.lanes, False)) as inside:
+                    body(inside, piece)
 
     def each(self, sweep: Sweep, body: Callable[[Place], None]) -> None:
         """`body` for the whole of `sweep`: once for its main loop and once for its tail."""

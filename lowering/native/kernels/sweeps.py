@@ -24,6 +24,7 @@ class Run:
     stop: Dim
     lanes: int
     masked: bool
+    pieces: int = 1
 
 
 @attrs.frozen
@@ -35,6 +36,7 @@ class Sweep:
     work: Dim
     lanes: int = 1
     tail_lanes: int = 1
+    pieces: int = 1
     start: Dim = 0
     stop: Dim = attrs.Factory(lambda self: self.extent, takes_self=True)
 
@@ -80,7 +82,7 @@ class Sweep:
         elif most(self.extent) >= self.lanes:
             middle += quotient(self.stop - self.start, self.lanes) * self.lanes
         if middle != self.start:
-            yield Run(self.start, middle, self.lanes, masked=False)
+            yield Run(self.start, middle, self.lanes // self.pieces, False, self.pieces)
         if middle != self.stop:
             masked = self.tail_lanes > 1 and (rest is None or rest % self.tail_lanes != 0)
             yield Run(middle, self.stop, self.tail_lanes, masked)
