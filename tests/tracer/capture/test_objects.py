@@ -174,6 +174,14 @@ def test_copies(params):
     return other
 
 
+@same_as_numpy(*(([ramp(2), ramp(2), ramp(3)], noise(3, seed=seed)) for seed in range(4)))
+def test_data_picks_from_a_list_of_objects(arms, scores):
+    best = scores.argmax()
+    arms[best] += 1
+    arms[best - 1] = scores * 2
+    return ("a", "b", "c")[best], (np.sin, np.cos, abs)[best](scores)
+
+
 @tracer.jit
 def doubled(x):
     return np.array([x[0] * 2, x[1]]) if x[0] > 0 else x[:2] * 1

@@ -121,6 +121,10 @@ def implementation_of(name: str) -> Implementation | None:
     return fn.FUNCTIONS.get(f"numpy.ndarray.{name}") or fn.FUNCTIONS.get(f"numpy.{name}")
 
 
+def is_compiled(name: str) -> bool:
+    return name in _PROPERTIES or name in _METHODS or implementation_of(name) is not None
+
+
 def get(x: Any, name: str) -> Any:
     real = getattr(x.__class__, name, None)
     if real is None or (name.startswith("__") and name not in _METHODS):

@@ -32,7 +32,7 @@ _TOUCHING_THE_WORLD = {
     *("save", "savez", "savez_compressed", "savetxt", "load", "loadtxt", "genfromtxt", "fromfile"),
     *("tofile", "dump", "memmap", "open_memmap", "seterr", "seterrcall", "setbufsize", "nditer"),
     *("set_printoptions", "printoptions", "setflags", "open", "input", "exec", "eval", "id"),
-    "breakpoint",
+    *("breakpoint", "set_bit_generator"),
 }
 _CLOCKS = {time.time, time.perf_counter, time.monotonic, time.process_time, time.time_ns}
 _LOGGING = {"debug", "info", "warning", "error", "critical", "exception", "log"}
@@ -55,7 +55,7 @@ def is_effect(function: Any) -> bool:
         return True
     if isinstance(getattr(function, "__self__", None), io.IOBase):
         return name in _EFFECTS_OF[io.IOBase]
-    return name == "seed" and "random" in module
+    return name in ("seed", "set_state") and "random" in module
 
 
 def own(thing: Any) -> Any:
@@ -124,9 +124,12 @@ def _call(
     return _with_sharing(_emit(function, label, (args, kwargs), outcome.result), outcome, given)
 
 
+def touches_the_world(label: str) -> bool:
+    return label.rpartition(".")[2] in _TOUCHING_THE_WORLD or label.startswith("scipy.io")
+
+
 def _require_harmless(label: str, library: str | None, given: list[Any]) -> None:
-    touches = label.rpartition(".")[2] in _TOUCHING_THE_WORLD or label.startswith("scipy.io")
-    if touches or library not in _COMPUTING:
+    if touches_the_world(label) or library not in _COMPUTING:
         context.refuse(
             f"{label} cannot be called from compiled code: it may have effects, or give anything",
             hint="call it before or after the compiled function",

@@ -88,7 +88,10 @@ def item_of(sequence: Any, index: Any) -> Any:
     """An item of a real list or tuple."""
     if type(index) is choices.Choice:
         return choices.split(index, functools.partial(item_of, sequence))
-    return (rows.for_index(sequence, index) or sequence)[index]
+    if (stacked := rows.for_index(sequence, index)) or type(sequence) is rows.Rows:
+        return (stacked or sequence)[index]
+    chosen = choices.among(sequence, index)
+    return sequence[index] if chosen is None else chosen
 
 
 def listed(items: Any = ()) -> Any:

@@ -174,7 +174,8 @@ class Fork:
             results = [[pair[side] for pair in wanted] for side in (0, 1)]
             regions = (arm.scope.region((), values) for arm, values in zip(self.arms, results))
             made = context.current().builder.emit_all(If(*regions), self.condition)
-            known.update(zip(wanted, made))
+            for (a, b), result in zip(wanted, made):
+                known[a, b], result.name = result, result.name or a.name or b.name
         return [value for pair in pairs if (value := known[pair])]
 
     def _without_branch(self, a: Value, b: Value) -> Value | None:
@@ -218,7 +219,7 @@ def choose(test: Any, then: Callable[[], Any], otherwise: Callable[[], Any]) -> 
 
 
 def any_taken(exits: list[blocks.Exit]) -> Any:
-    return functools.reduce(operator.or_, (exit.flag.held for exit in exits), False)
+    return functools.reduce(operator.or_, (exit.flag.held for exit in exits))
 
 
 def skip_if_taken(exits: list[blocks.Exit]) -> None:

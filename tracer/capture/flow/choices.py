@@ -7,14 +7,24 @@ import operator
 from collections.abc import Callable
 from typing import Any, NoReturn
 
+from ir import functions as fn
 from ir.graph import Value
 from tracer.capture import context, needs
 from tracer.capture.calls import dispatch
-from tracer.capture.flow import branches
+from tracer.capture.flow import branches, rows
 from tracer.capture.journal import UNSET
 from tracer.capture.values import placeholders
-from tracer.capture.values.base import ITEM_METHODS, OPERATOR_METHODS, StandIn, forwards
+from tracer.capture.values.base import (
+    ARITHMETIC,
+    ITEM_METHODS,
+    OPERATOR_METHODS,
+    Placeholder,
+    StandIn,
+    forwards,
+)
 from tracer.capture.values.buffers import Doubt
+
+MOST_OPTIONS = 32
 
 
 def _operate(self: Choice, name: str, *args: Any) -> Any:
@@ -24,6 +34,13 @@ def _operate(self: Choice, name: str, *args: Any) -> Any:
     elif not (function := getattr(operator, name, None)):
         function = getattr(operator, f"__{bare[1:]}__")
     reflected = bare.startswith("r") and bare != "rshift"
+    if (
+        name[:3] == "__i"
+        and name[3:-2] in ARITHMETIC
+        and all(map(placeholders.is_array, self._options))
+    ):
+        split(self, lambda x: function(x, *args) is None)
+        return self  # Each array was changed in place.
     return split(self, lambda x: function(*args, x) if reflected else function(x, *args))
 
 
@@ -97,6 +114,16 @@ def split(thing: Any, use: Callable[[Any], Any], unset: bool = False) -> Any:
         return branches.choose(tag == index, this, lambda: chosen(index + 1))
 
     return chosen(0)
+
+
+def among(items: Any, index: Any) -> Choice | None:
+    """The item of a short list that data picks."""
+    if not isinstance(index, Placeholder) or not 0 < len(items) <= MOST_OPTIONS:
+        return None
+    if not needs.causes_of([index.sym.value]).data:
+        return None
+    tag = fn.size(rows.position(index, len(items)))
+    return Choice(tag.value, tuple(items), Doubt(context.locate().builder.location))
 
 
 def settled(thing: Any) -> Any:

@@ -277,6 +277,7 @@ class Roller:
         steering += attempt.params[:1] if len(attempt.arm.exits) > 1 or not positions else []
         for param, start, end, result in zip(attempt.params, starts, ends, results):
             for value in (param, result):
+                value.name = value.name or end.name or start.name
                 trace.sites[value], trace.origins[value] = self.loop.site, [start, end, *steering]
 
 

@@ -19,7 +19,7 @@ from ir.symbolic import Sym, emit
 from ir.types import TensorType
 from tracer.capture import context, needs
 from tracer.capture.calls import numpy_calls
-from tracer.capture.flow import describing, forms, joining, packing
+from tracer.capture.flow import choices, describing, forms, joining, packing
 from tracer.capture.values import placeholders
 from tracer.capture.values.base import Placeholder
 from tracer.capture.values.buffers import Doubt, Memory
@@ -64,14 +64,6 @@ class Rows:
     def filled(self) -> list[Sym]:
         return [_rows(column.sym, Span(self.start, self.length)) for column in self.columns]
 
-    def position(self, index: Any, message: str = "list index out of range") -> Dim:
-        """An index as Python takes it, checked and counted from the start."""
-        given = placeholders.as_dim(index)
-        position = if_negative(given, given + self.length, given)
-        inside = (fn.size(position) >= 0) & (fn.size(position) < fn.size(self.length))
-        fn.require(inside, "IndexError", message)
-        return position
-
     def at(self, position: Dim) -> Any:
         values = (_rows(column.sym, self.start + position).value for column in self.columns)
         unpacker = packing.Unpacker.of(joining.Meeting.here(), values)
@@ -83,7 +75,7 @@ class Rows:
 
     def __getitem__(self, index: Any) -> Any:
         if type(index) is not slice:
-            return self.at(self.position(index))
+            return self.at(position(index, self.length))
         picked = [column[numpy_calls.symbolic(index)] for column in self.filled()]
         return self._with(picked, picked[0].shape[0], 0)
 
@@ -138,6 +130,14 @@ class Rows:
         return self._with(
             (fn.concatenate([_rows(x, part) for part in parts]) for x in self.filled()), length, 0
         )
+
+
+def position(index: Any, length: Dim, message: str = "list index out of range") -> Dim:
+    """An index as Python takes it, checked and counted from the start."""
+    given = placeholders.as_dim(index)
+    found = if_negative(given, given + length, given)
+    fn.require((fn.size(found) >= 0) & (fn.size(found) < fn.size(length)), "IndexError", message)
+    return found
 
 
 def _innermost_loop() -> Any:
@@ -214,10 +214,9 @@ def for_index(items: Any, index: Any, *added: Any) -> Rows | None:
         return None
     context.locate()
     item = item_form(joining.Meeting.here(), item_forms([*items, *added]))
-    # Stacking arrays and objects copies them, which unrolling a loop avoids.
-    if item and (_is_immutable(item) or needs.causes_of([index.sym.value]).data):
-        return as_rows(items, item)
-    return None
+    # Stacking would copy arrays and objects. A few are chosen among, or their loop is unrolled.
+    worth_copying = len(items) > choices.MOST_OPTIONS and needs.causes_of([index.sym.value]).data
+    return as_rows(items, item) if item and (_is_immutable(item) or worth_copying) else None
 
 
 def _is_immutable(form: forms.Form) -> bool:

@@ -5,6 +5,7 @@ from __future__ import annotations
 import collections
 import copy
 import functools
+import operator
 from collections.abc import Iterator, MutableSequence
 from typing import Any
 
@@ -76,7 +77,7 @@ class Container(Opens):
     def _checked(self) -> Any:
         if type(held := self._contents.held) not in (*_BASES, rows.Rows):
             message = f"what this {self._kind.__name__} holds depends on data"
-            needs.needs_python(message, rows.ONE_TYPE)
+            needs.needs_python(message, rows.ONE_TYPE, filter(None, [held._doubt.loop]))
         return held
 
     def _rows(self, index: Any = None, *added: Any) -> rows.Rows | None:
@@ -131,9 +132,7 @@ class Container(Opens):
     def pop(self, *index: Any) -> Any:
         if not (held := self._rows(*index)):
             return self._edit().pop(*index)
-        position = held.position(
-            index[0] if index else -1, "pop from an empty list, or out of range"
-        )
+        position = rows.position(index[0] if index else -1, held.length, "pop index out of range")
         self._write(held.without(position))
         return held.at(position)
 
@@ -175,9 +174,17 @@ class Container(Opens):
 
     def __setitem__(self, index: Any, item: Any) -> None:
         if type(index) is not slice and (held := self._rows(index, item)):
-            self._write(held.replaced(held.position(index), item))
+            self._write(held.replaced(rows.position(index, held.length), item))
+        elif (chosen := choices.among(self._items(), index)) is not None:
+            self._replace(chosen, item)
         else:
             self._edit()[index] = item
+
+    def _replace(self, chosen: choices.Choice, item: Any) -> None:
+        same = type(item) is choices.Choice and item._tag is chosen._tag
+        if not (same and all(map(operator.is_, item._options, chosen._options))):
+            positions = choices.Choice(chosen._tag, tuple(range(len(self))), chosen._doubt)
+            choices.split(positions, lambda position: self.__setitem__(position, item))
 
     def __delitem__(self, index: Any) -> None:
         if type(index) is not slice and self._rows(index):

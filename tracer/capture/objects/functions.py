@@ -22,7 +22,8 @@ class Globals(dict[str, Any]):
         self.real: Any = real if ours else shadows.of_root(real)
         self.has_source = has_source
         found = {"__import__": self._import, "__build_class__": builtins.__build_class__}
-        self.update({names.HOOKS: hooks, names.GLOBALS: self.real, "__builtins__": found})
+        self.update({names.GLOBALS: self.real, "__builtins__": found})
+        self.update(hooks.table())
         self.update({} if ours else {context.USER_CODE: True})
         self.update((name, real[name]) for name in ("__name__", "__package__") if name in real)
         self.own_keys = set(self)

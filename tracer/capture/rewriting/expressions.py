@@ -19,7 +19,7 @@ def load(name: str) -> ast.Name:
 
 
 def hook(name: str, *args: ast.expr) -> ast.Call:
-    return ast.Call(ast.Attribute(load(names.HOOKS), name, ast.Load()), list(args), [])
+    return ast.Call(load(names.of_hook(name)), list(args), [])
 
 
 def parameters(*given: str) -> ast.arguments:

@@ -12,24 +12,38 @@ import numpy as np
 
 from ir import functions as fn
 from ir.functions.scalars import require_equal
+from ir.graph import Value
+from ir.ops import constant_of
 from tracer.capture import actuals, context
 from tracer.capture.calls import dispatch, numpy_calls, python_calls
 from tracer.capture.flow import blocks, branches, choices, handlers, loops, steps
 from tracer.capture.journal import Slot
 from tracer.capture.objects import functions, hooked, proxies
-from tracer.capture.values import text
+from tracer.capture.rewriting import names
+from tracer.capture.values import placeholders, text
 from tracer.capture.values.base import StandIn
 
 
-def _later(module: Any, name: str) -> Callable[..., Any]:
-    return lambda *args: getattr(module, name)(*args)
+@functools.cache
+def table() -> dict[str, Callable[..., Any]]:
+    """Every hook, under the name that rewritten code knows it by."""
+    here = (x for x in globals().values() if getattr(x, "__module__", None) == __name__)
+    elsewhere = (
+        *(python_calls.truth, python_calls.negate, dispatch.own, blocks.call),
+        *(branches.branch, branches.choose, loops.for_loop, loops.while_loop),
+        *(handlers.attempt, handlers.protect),
+    )
+    return {names.of_hook(hook.__name__): hook for hook in (*here, *elsewhere)}
 
 
-truth, negate = _later(python_calls, "truth"), _later(python_calls, "negate")
-branch, choose = _later(branches, "branch"), _later(branches, "choose")
-for_loop, while_loop = _later(loops, "for_loop"), _later(loops, "while_loop")
-attempt, protect = _later(handlers, "attempt"), _later(handlers, "protect")
-call, own = _later(blocks, "call"), _later(dispatch, "own")
+def named(name: str, thing: Any) -> None:
+    """Let the value of a variable show its name, in the IR and in generated source."""
+    if type(thing) is placeholders.TracedArray:
+        value = None if thing.view.ops else thing.view.buffer.held
+    else:
+        value = thing.value if isinstance(thing, placeholders.TracedValue) else None
+    if type(value) is Value and value.node and constant_of(value) is None:
+        value.name = value.name or name
 
 
 def callee(function: Any) -> Callable[..., Any]:
@@ -102,7 +116,9 @@ def unpack(items: Any, pattern: tuple[Any, ...] | None) -> Any:
 
 def both(first: Any, *others: Callable[[], Any]) -> Any:
     return (
-        choose(first, lambda: both(others[0](), *others[1:]), lambda: _tested(first, False))
+        branches.choose(
+            first, lambda: both(others[0](), *others[1:]), lambda: _tested(first, False)
+        )
         if others
         else first
     )
@@ -110,7 +126,9 @@ def both(first: Any, *others: Callable[[], Any]) -> Any:
 
 def either(first: Any, *others: Callable[[], Any]) -> Any:
     return (
-        choose(first, lambda: _tested(first, True), lambda: either(others[0](), *others[1:]))
+        branches.choose(
+            first, lambda: _tested(first, True), lambda: either(others[0](), *others[1:])
+        )
         if others
         else first
     )
@@ -132,9 +150,9 @@ def _identical(a: Any, b: Any) -> Any:
 
 _TESTS: dict[str, Callable[[Any, Any], Any]] = {
     "is": _identical,
-    "is not": lambda a, b: negate(_identical(a, b)),
+    "is not": lambda a, b: python_calls.negate(_identical(a, b)),
     "in": lambda a, b: python_calls.contains(b, a),
-    "not in": lambda a, b: negate(python_calls.contains(b, a)),
+    "not in": lambda a, b: python_calls.negate(python_calls.contains(b, a)),
 }
 
 
@@ -193,7 +211,7 @@ def resume(exits: blocks.Exits | None) -> None:
 
 def finally_(body: Callable[[], None], final: Callable[[], None]) -> None:
     try:
-        exits = protect(body)
+        exits = handlers.protect(body)
     except Exception:
         final()
         raise
@@ -207,28 +225,26 @@ def error_of(attempt: handlers.Attempt, index: int) -> Any:
 
 def handle(attempt: handlers.Attempt, otherwise: Callable[[], None], *bodies: Any) -> None:
     for caught, body in reversed(list(zip(attempt.caught, bodies))):
-        otherwise = functools.partial(branch, caught, body, otherwise)
+        otherwise = functools.partial(branches.branch, caught, body, otherwise)
     otherwise()
 
 
-def gather(
-    function: Any, loops: Callable[..., None], source: Any, *args: Any, **kwargs: Any
-) -> Any:
-    """`function` of a comprehension, which `loops` runs with a sink for its items."""
+def gather(function: Any, run: Callable[..., None], source: Any, *args: Any, **kwargs: Any) -> Any:
+    """`function` of a comprehension, which `run` goes through with a sink for its items."""
     if function is sum:
         total = Slot(*args or kwargs.values() or [0])
-        loops(lambda item: total.write(total.held + item), source)
+        run(lambda item: total.write(total.held + item), source)
         return total.held
     if function is any or function is all:
         found = Slot(False)
 
         def note(item: Any) -> Any:
-            found.write(truth(item) if function is any else negate(item))
+            found.write(python_calls.truth(item) if function is any else python_calls.negate(item))
             return found.held
 
-        loops(note, source)
-        return found.held if function is any else negate(found.held)
-    loops((items := own([])).append, source)
+        run(note, source)
+        return found.held if function is any else python_calls.negate(found.held)
+    run((items := dispatch.own([])).append, source)
     return items if function is list else dispatch.call(function, (items, *args), kwargs)
 
 

@@ -93,7 +93,7 @@ class Liveness:
             case ast.Return() | ast.Raise():
                 return mentioned(node)
             case ast.Assign(targets, value):
-                return after - _set_by(targets) | mentioned(value) | _read_by(targets)
+                return after - set_by(targets) | mentioned(value) | _read_by(targets)
             case ast.If(test, body, orelse):
                 arms = (self.block(arm, after, jumps, note) for arm in (body, orelse))
                 live = mentioned(test).union(*arms)
@@ -112,9 +112,7 @@ class Liveness:
         start = mentioned(node.iter if isinstance(node, ast.For) else node.test)
         step = self.block(node.body, Names(), {ast.Break: after, ast.Continue: Names()}, False)
         head = (
-            self.block(node.orelse, after, jumps, note)
-            | step - _set_by(targets)
-            | _read_by(targets)
+            self.block(node.orelse, after, jumps, note) | step - set_by(targets) | _read_by(targets)
         )
         head |= Names() if targets else start
         if note:
@@ -128,7 +126,7 @@ class Liveness:
             self.dead[node] = bound([node]) - after.union(self.always, *targets)
 
 
-def _set_by(targets: Sequence[ast.expr]) -> Names:
+def set_by(targets: Sequence[ast.expr]) -> Names:
     stores = (x for x in walk(targets) if isinstance(x, ast.Name) and isinstance(x.ctx, ast.Store))
     return frozenset(name.id for name in stores)
 

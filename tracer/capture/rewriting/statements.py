@@ -226,7 +226,14 @@ class _Statements(_Nested):
         self.generic_visit(node)
         if pattern:
             node.value = hook("unpack", node.value, ast.Constant(pattern))  # type: ignore[arg-type]
-        return node
+        return [node, *self._naming(node.targets)]
+
+    def visit_AugAssign(self, node: ast.AugAssign) -> Any:
+        return [self.generic_visit(node), *self._naming([node.target])]
+
+    def _naming(self, targets: Sequence[ast.expr]) -> list[ast.stmt]:
+        variables = sorted(scopes.set_by(targets) & self.variables - {"_"})
+        return [ast.Expr(hook("named", ast.Constant(name), load(name))) for name in variables]
 
     def visit_AnnAssign(self, node: ast.AnnAssign) -> Any:
         return node.value and self.visit(_assign(node.target, node.value))

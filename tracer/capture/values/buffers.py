@@ -83,6 +83,8 @@ class Buffer(Memory):
     def store(self, value: Value) -> None:
         if self.captured:
             self.captured.before_write(surely=True)
+        if isinstance(self.held, Value) and value.node and not value.fixed:
+            value.name = value.name or self.held.name
         self.write(value)
         self.spoil_others()
         for buffer, how in self.linked().items():
