@@ -125,7 +125,7 @@ class _Grouping:
             return False
         if any(use.repeats or use.depth > MOST_DEPTH for use in uses):
             return False
-        if _is_unrolled(node) and len(kernels) == 1:
+        if _is_unrolled(node) and len(kernels) == 1 and len(uses) <= MOST_PASSES:
             return True
         if isinstance(op, ops.Concatenate | ops.Pad) and not _masks_well(node, uses):
             return False

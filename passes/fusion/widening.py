@@ -16,6 +16,7 @@ from ir.rebuilder import Rebuilder
 from passes.dead_code import dce
 from passes.fusion.steps import at_step, unless_empty
 from passes.fusion.traits import POINTWISE, are_apart
+from passes.ordering import is_total
 
 _MOVES = (ops.Slice, ops.Update, ops.Broadcast, ops.Transpose, ops.Reshape)
 _WIDENED = (*POINTWISE, *_MOVES, ops.Size)
@@ -30,10 +31,23 @@ def _is_independent(loop: ops.For) -> bool:
     body, counter = loop.body, loop.body.params[0]
     if loop.stops_early or body.sizes or abs(loop.step) != 1 or not loop.carried:
         return False
-    if not all(isinstance(node.op, _WIDENED) and _is_steady(node, body) for node in body.nodes):
+    if not all(_can_widen(node, loop) for node in body.nodes):
         return False
     writes = [_writes(body, *ends, counter) for ends in zip(loop.carried, body.results)]
     return all(writes) and sum(writes) == sum(isinstance(x.op, ops.Update) for x in body.nodes)
+
+
+def _can_widen(node: Node, loop: ops.For) -> bool:
+    """A branch can, if both arms may always run: they give scalars, from arrays that stay."""
+    if not isinstance(node.op, ops.If):
+        return isinstance(node.op, _WIDENED) and _is_steady(node, loop.body)
+    inside = [inner for arm in node.op.regions for inner in arm.nodes]
+    is_scalar = not any(result.rank for x in (node, *inside) for result in x.results)
+    local = frozenset().union(*(arm.defined for arm in node.op.regions))
+    steady = all(
+        local.isdisjoint(x.op.sizes) and is_total(x) and _can_widen(x, loop) for x in inside
+    )
+    return is_scalar and steady and not any(x.op.regions for x in inside)
 
 
 def _is_steady(node: Node, body: Region) -> bool:
@@ -111,12 +125,15 @@ class _AllSteps:
 
     def results(self, operands: Sequence[Value]) -> list[Value]:
         self.values.update(zip(self.body.params[1:], operands))
+        self.run(self.body)
+        return [self.values[result] for result in self.body.results]
+
+    def run(self, region: Region) -> None:
         outer = self.builder.location
-        for node in self.body.nodes:
+        for node in region.nodes:
             self.builder.location = node.location or outer
             self.values.update(zip(node.results, self.widened(node)))
         self.builder.location = outer
-        return [self.values[result] for result in self.body.results]
 
     def value(self, old: Value) -> Value:
         return self.ramp(old.dim) if old is self.counter else self.values.get(old, old)
@@ -151,6 +168,11 @@ class _AllSteps:
 
     def widened(self, node: Node) -> Sequence[Value]:
         op, emit, operands = node.op, self.emit, list(map(self.value, node.operands))
+        if isinstance(op, ops.If):
+            self.run(op.then)
+            self.run(op.otherwise)
+            choices = zip(op.then.results, op.otherwise.results)
+            return [emit(ops.Select(), *operands, *map(self.value, pair)) for pair in choices]
         varies = any(new.rank > old.rank for new, old in zip(operands, node.operands))
         if not varies and self.counter not in op.sizes:
             return self.builder.emit_all(op, *operands)

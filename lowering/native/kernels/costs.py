@@ -185,7 +185,7 @@ class Body:
                     total += steps * op.weight
                     continue
                 vectors = steps / extent(along) * math.ceil(extent(along) / lanes)
-                total += vectors * (op.weight if _is_dense(op.address, along) else lanes * 2)
+                total += vectors * op.weight * (1 if _is_dense(op.address, along) else lanes)
             for term in self.folds:
                 if counter in term.free and chosen in term.detail.counters:
                     total += _HORIZONTAL * math.prod(map(extent, term.free))

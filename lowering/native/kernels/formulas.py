@@ -182,11 +182,15 @@ def _search(
     """Bisection with a fixed number of steps and no branch, so that many keys go at once."""
     key, length = kernel.at(keys, position, guard), kernel.dim(table.shape[0])
 
+    sources, dim = kernel.sources, kernel.dim  # The fold must not keep its own term alive.
+
     def step(state: State, args: State) -> State:
         (passed, stride), wanted = state, whole(args)
         probe = passed + stride
         exists = probe <= of(length)
-        entry = kernel.at(table, (least((probe - 1).dim, length - 1),), not_above(1, length))
+        entry = Formulas(sources, dim).at(
+            table, (least((probe - 1).dim, length - 1),), not_above(1, length)
+        )
         left = op.side == "left"
         passes = _sorts_before(entry, wanted) if left else ~_sorts_before(wanted, entry)
         return select(exists & passes, probe, passed), of(quotient(stride.dim, 2))

@@ -24,9 +24,14 @@ from lowering.native.program.preconditions import precondition
 from lowering.native.program.state import State
 from passes.fusion.traits import FOLDS, WRITES, is_large_product, is_view
 
+LONGEST_BLOCK = 256
+"""LLVM takes quadratic time over straight code, so a look at Ctrl-C breaks it up."""
+
 
 def lower_nodes(state: State, region: Region) -> None:
-    for node in region.nodes:
+    for number, node in enumerate(region.nodes, 1):
+        if number % LONGEST_BLOCK == 0:
+            state.code.call("poll")
         state.location = node.location
         kernel = Fused.of(node)
         holds = every(

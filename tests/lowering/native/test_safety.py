@@ -2,16 +2,19 @@
 
 import _thread
 import ctypes
+import gc
 import mmap
 import sys
 import threading
+import weakref
 
 import numpy as np
 import pytest
 
 from ir import functions as fn
-from ir.ops import Broadcast, Gather, Iota, Pad, Reshape, Scatter, Span, Window
-from ir.symbolic import emit
+from ir.builder import Builder
+from ir.ops import Broadcast, Gather, Iota, Pad, Reshape, Scatter, SearchSorted, Span, Window
+from ir.symbolic import Sym, emit
 from lowering.native import compile_function
 from tests.ir.samples.layout import get, put
 from tests.ir.samples.sample import data, function_of
@@ -110,3 +113,18 @@ def test_ctrl_c_ends_a_long_call(name):
     threading.Timer(0.05, _thread.interrupt_main).start()
     with pytest.raises(KeyboardInterrupt):
         run(np.array(1.0))
+
+
+def test_compiling_keeps_nothing_of_a_function():
+    def lookup(x):
+        return [
+            x[emit(SearchSorted("left"), Sym(Builder.active().constant(table)), x) % 7] + x.sum()
+        ]
+
+    table = np.arange(2000.0)
+    alive = weakref.ref(table)
+    compile_function(function_of(lookup, [data(50)]))
+    table = None
+    while gc.collect():
+        pass
+    assert alive() is None

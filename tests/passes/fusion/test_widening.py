@@ -51,7 +51,16 @@ def swapping(out, x):
     return loop(0, 6, lambda i, a, b: [b, put(a, 1, i)], out, x)
 
 
+def choosing(source):
+    def element(out, x, i, j):
+        return fn.cond(get(x, i, j) > 0, lambda: [get(source(out, x), i - 1, j)], lambda: [1.0])[0]
+
+    return nest(element)
+
+
 LOOPS_LEFT = {
+    "a branch": (choosing(lambda out, x: x), 0),
+    "a branch that reads what is written": (choosing(lambda out, x: out), 2),
     "stencil": (nest(lambda out, x, i, j: get(x, i - 1, j) - get(x, j, i) * fn.size(j)), 0),
     "in place": (nest(lambda out, x, i, j: get(out, i, j) + get(x, 0, j) + get(x, i, 2)), 0),
     "from the last column": (nest(lambda out, x, i, j: get(out, i - 1, j - 1) + 1), 1),
