@@ -17,3 +17,7 @@ Several threads may call at once, and a call out may call again.
 
 Backend: TypeAlias = Callable[[Function], Executable]
 """Compiles a function that the caller has optimised, or has chosen not to."""
+
+
+class WrongArguments(TypeError):
+    """From an executable that checks dtypes, fixed lengths and layouts itself, before it starts."""

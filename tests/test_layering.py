@@ -40,7 +40,7 @@ def test_a_package_imports_only_those_before_it(layer):
 
 
 def test_importing_tracer_loads_no_heavy_library():
-    code = "import sys, tracer; print(*sys.modules)"
+    code = "import sys, tracer; tracer.jit(print); print(*sys.modules)"
     loaded = subprocess.check_output([sys.executable, "-c", code], cwd=ROOT, text=True).split()
     assert "tracer" in loaded
     assert not ON_FIRST_USE.intersection(loaded)

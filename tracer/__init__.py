@@ -1,13 +1,48 @@
 """A compiler for unchanged NumPy functions: native code, readable source and model files."""
 
+import importlib
+from typing import TYPE_CHECKING, Any
+
 from ir.errors import Error, ExportError, LoadError, ParseError, TraceError
 from tracer.control import cond, scan, while_loop
 from tracer.jitted import jit, trace
-from tracer.program import Program, load, parse, save
-from tracer.specs import spec
 from tracer.switches import disabled
 
+if TYPE_CHECKING:
+    from tracer.program import Program, load, parse, save
+    from tracer.specs import spec
+    from tracer.transforms import (
+        GradientTape,
+        check_gradients,
+        checkpoint,
+        custom_gradient,
+        grad,
+        hessian,
+        jacobian,
+        jvp,
+        stop_gradient,
+        value_and_grad,
+        vjp,
+        vmap,
+    )
+
 __all__ = [
-    "Error", "ExportError", "LoadError", "ParseError", "Program", "TraceError",
-    "cond", "disabled", "jit", "load", "parse", "save", "scan", "spec", "trace", "while_loop",
+    "Error", "ExportError", "GradientTape", "LoadError", "ParseError", "Program", "TraceError",
+    "check_gradients", "checkpoint", "cond", "custom_gradient", "disabled", "grad", "hessian",
+    "jacobian", "jit", "jvp", "load", "parse", "save", "scan", "spec", "stop_gradient", "trace",
+    "value_and_grad", "vjp", "vmap", "while_loop",
 ]  # fmt: skip
+
+_LOADED_ON_FIRST_USE = ("tracer.specs", "tracer.program", "tracer.transforms")
+
+
+def __getattr__(name: str) -> Any:
+    """Importing a module that only decorates its functions should not load a compiler."""
+    for module in map(importlib.import_module, _LOADED_ON_FIRST_USE if name in __all__ else ()):
+        if hasattr(module, name):
+            return globals().setdefault(name, getattr(module, name))
+    raise AttributeError(f"module 'tracer' has no attribute {name!r}")
+
+
+def __dir__() -> list[str]:
+    return __all__

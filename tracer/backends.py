@@ -4,14 +4,19 @@ from __future__ import annotations
 
 import importlib
 from collections.abc import Sequence
+from typing import TYPE_CHECKING
 
 from ir.errors import Error
-from ir.graph import Function
-from lowering.executable import Backend
+
+if TYPE_CHECKING:
+    from ir.graph import Function
+    from lowering.executable import Backend
 
 DEFAULT_BACKEND = "native"
 
 _MODULES = {"native": "lowering.native", "numpy": "lowering.numpy_source"}
+CHECK_ARGUMENTS = frozenset({"native"})
+"""The backends whose executables raise `WrongArguments`, so that no guard need check the same."""
 
 
 def check_backend_name(name: str) -> str:

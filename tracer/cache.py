@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import functools
 import threading
 import warnings
 from collections.abc import Callable, Mapping, Sequence
@@ -15,28 +16,52 @@ from ir.ops import CallOut
 from lowering.executable import Executable
 from passes import optimize
 from tracer import capture
-from tracer.backends import backend_named
-from tracer.capture.guards import Guard
+from tracer.backends import CHECK_ARGUMENTS, backend_named
+from tracer.capture.guards import Guard, compile_guards
 from tracer.capture.plan import Plan
 from tracer.capture.recipes import ARGUMENTS
 from tracer.capture.sources import Source
 from tracer.explanation import LONG_UNROLLING, Unrolled, UnrollWarning
+from tracer.shortcut import shortcut
 
 MOST_ENTRIES = 64
 PATIENCE = 2
 """How many values a length or a number may take before it becomes a run-time input."""
 
 
-@attrs.frozen(eq=False)
+@attrs.define(eq=False)
 class Entry:
+    """One compiled form."""
+
     keywords: tuple[str, ...]
     count: int
-    enter: Callable[[Any], Guard | tuple[Any, ...]]
-    run: Callable[[Any, tuple[Any, ...]], Any]
-    """From the call's arguments and the function's to the result."""
+    made: capture.Specialisation
     function: Function
+    executable: Executable
+    checks_arguments: bool
     unrolled: list[Unrolled]
-    changed: Sequence[Source]
+    _shortcut: Callable[..., Any] | None = None
+
+    @functools.cached_property
+    def enter(self) -> Callable[[Any], Guard | tuple[Any, ...]]:
+        """From a call's arguments to the function's, or to the guard that fails."""
+        return compile_guards(self.made.guards, self.made.inputs)
+
+    @functools.cached_property
+    def calls_out(self) -> bool:
+        return any(isinstance(node.op, CallOut) for node in self.function.walk())
+
+    def way_in(self, otherwise: Callable[..., Any]) -> Callable[..., Any]:
+        self._shortcut = self._shortcut or shortcut(self, otherwise)
+        return self._shortcut
+
+    def run(self, arguments: Any, inputs: tuple[Any, ...]) -> Any:
+        token = ARGUMENTS.set(arguments)
+        try:
+            results = self.executable(*inputs)
+        finally:
+            ARGUMENTS.reset(token)
+        return self.made.leave(results, arguments, inputs) if self.made.leave else results[0]
 
 
 def reported(unrolled: Sequence[tuple[Any, int, TraceError]]) -> list[Unrolled]:
@@ -85,16 +110,8 @@ class Cache:
             self._numbers.setdefault(source, set()).add(_now(source, arguments, repr))
         function = optimize(made.function)
         executable = backend_named(self.backend)(function)
-        run = _runner(executable, made.leave, function)
-        return Entry(
-            tuple(kwargs),
-            len(arguments),
-            made.enter,
-            run,
-            function,
-            reported(made.unrolled),
-            made.changed,
-        )
+        checks, unrolled = self.backend in CHECK_ARGUMENTS, reported(made.unrolled)
+        return Entry(tuple(kwargs), len(arguments), made, function, executable, checks, unrolled)
 
     def _specialise(self, args: Any, kwargs: Any, arguments: Any) -> capture.Specialisation:
         varying = frozenset(
@@ -129,18 +146,3 @@ def _now(source: Source, arguments: Any, read: Callable[[Any], Any]) -> Any:
         return read(source.fetch(arguments))
     except (AttributeError, LookupError, TypeError):
         return None
-
-
-def _runner(executable: Executable, leave: Any, function: Function) -> Callable[[Any, Any], Any]:
-    def run(arguments: Any, inputs: Any) -> Any:
-        results = executable(*inputs)
-        return leave(results, arguments, inputs) if leave else results[0]
-
-    def run_with_calls_out(arguments: Any, inputs: Any) -> Any:
-        token = ARGUMENTS.set(arguments)
-        try:
-            return run(arguments, inputs)
-        finally:
-            ARGUMENTS.reset(token)
-
-    return run_with_calls_out if any(isinstance(n.op, CallOut) for n in function.walk()) else run

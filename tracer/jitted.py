@@ -1,25 +1,23 @@
-"""`jit` and `trace`."""
+"""`jit` and `trace`. The compiler is imported by the first call that needs it."""
 
 from __future__ import annotations
 
 import functools
+import operator
 import warnings
 from collections.abc import Callable
 from types import MethodType
-from typing import Any, Generic, ParamSpec, TypeVar, overload
-
-import numpy as np
+from typing import TYPE_CHECKING, Any, Generic, ParamSpec, TypeVar, overload
 
 from ir.errors import TraceError
-from tracer import capture, checking
 from tracer.backends import DEFAULT_BACKEND, check_backend_name, describe_compiled
-from tracer.cache import Cache, reported
-from tracer.capture.calls import dispatch
-from tracer.capture.plan import RunPlain
-from tracer.capture.tracing import name_of
-from tracer.explanation import Explanation
-from tracer.program import Program
-from tracer.switches import DISABLED
+from tracer.switches import DISABLED, TRACE, raises_on_floats
+
+if TYPE_CHECKING:
+    from tracer.cache import Cache
+    from tracer.checking import Report
+    from tracer.explanation import Explanation
+    from tracer.program import Program
 
 Parameters = ParamSpec("Parameters")
 Result = TypeVar("Result")
@@ -38,24 +36,43 @@ class Jitted(Generic[Parameters, Result]):
         self, function: Callable[Parameters, Result], backend: str, fallback: bool
     ) -> None:
         functools.update_wrapper(self, function, updated=())
-        self._cache, self._fallback = Cache(function, check_backend_name(backend)), fallback
+        self._backend, self._fallback = check_backend_name(backend), fallback
         self._plain: str | None = None
         """Why it is no longer compiled."""
+        self._way_in: Callable[..., Any] = self._call
 
-    def __call__(self, /, *args: Parameters.args, **kwargs: Parameters.kwargs) -> Result:
-        if capture.is_tracing():
-            return dispatch.call(self.__wrapped__, args, kwargs)  # type: ignore[no-any-return]
-        if self._plain or DISABLED.get() or _raises_on_floats():
+    if TYPE_CHECKING:
+
+        def __call__(self, /, *args: Parameters.args, **kwargs: Parameters.kwargs) -> Result: ...
+
+    else:
+        # With no frame of Python's in between, a call goes straight to the latest shortcut.
+        __call__ = property(operator.attrgetter("_way_in"))
+
+    @property
+    def _cache(self) -> Cache:
+        from tracer.cache import Cache
+
+        # Of several threads that come first, one's cache is kept.
+        return vars(self).get("cache") or vars(self).setdefault(
+            "cache", Cache(self.__wrapped__, self._backend)
+        )  # type: ignore[no-any-return]
+
+    def _call(self, /, *args: Any, **kwargs: Any) -> Any:
+        if TRACE.get() is not None:
+            from tracer.capture.calls import dispatch
+
+            return dispatch.call(self.__wrapped__, args, kwargs)
+        is_off = DISABLED.get() or raises_on_floats()
+        if is_off or (found := self._find(args, kwargs)) is None:
             return self.__wrapped__(*args, **kwargs)
-        for entry in self._cache.entries[:1]:
-            is_alike = not kwargs and not entry.keywords and entry.count == len(args)
-            if is_alike and type(inputs := entry.enter(args)) is tuple:
-                return entry.run(args, inputs)  # type: ignore[no-any-return]
-        if found := self._find(args, kwargs):
-            return found[0].run(*found[1:])  # type: ignore[no-any-return]
-        return self.__wrapped__(*args, **kwargs)
+        entry, arguments, inputs = found
+        self._way_in = entry.way_in(self._call)
+        return entry.run(arguments, inputs)
 
     def _find(self, args: Any, kwargs: Any) -> Any:
+        from tracer.capture.plan import RunPlain
+
         try:
             return None if self._plain else self._cache.find(args, kwargs)
         except RunPlain:
@@ -64,9 +81,14 @@ class Jitted(Generic[Parameters, Result]):
             if not self._fallback:
                 raise error.with_traceback(None) from None
             self._plain = str(error)
-            message = f"{name_of(self.__wrapped__)} runs as plain Python: {error}"
+            message = f"{self._name} runs as plain Python: {error}"
             warnings.warn(message, FallbackWarning, stacklevel=3)
+        self._way_in = self._call
         return None
+
+    @property
+    def _name(self) -> str:
+        return getattr(self, "__name__", type(self.__wrapped__).__name__)
 
     def __get__(self, owner: object, _: type | None = None) -> Any:
         return self if owner is None else BoundJitted(self, owner)
@@ -75,15 +97,17 @@ class Jitted(Generic[Parameters, Result]):
         return self.__qualname__  # type: ignore[attr-defined]
 
     def __repr__(self) -> str:
-        return f"<jitted {name_of(self.__wrapped__)}>"
+        return f"<jitted {self._name}>"
 
     def trace(self, /, *args: Any, **kwargs: Any) -> Program:
         """The program for these arguments or specs, with a snapshot of what is captured."""
-        return _program(self.__wrapped__, args, kwargs, self._cache.backend)
+        return _program(self.__wrapped__, args, kwargs, self._backend)
 
     def explain(self, /, *args: Any, **kwargs: Any) -> Explanation:
         """What is compiled for these arguments, what stays in Python, and why. Nothing runs."""
-        name, backend = name_of(self.__wrapped__), self._cache.backend
+        from tracer.explanation import Explanation
+
+        name, backend = self._name, self._backend
         if (found := self._find(args, kwargs)) is None:
             return Explanation(name, backend, None, self._plain)
         entry = found[0]
@@ -92,11 +116,13 @@ class Jitted(Generic[Parameters, Result]):
             name, backend, entry.function, None, entry.unrolled, self._cache.retraced, account
         )
 
-    def check(self, /, *args: Any, **kwargs: Any) -> checking.Report:
+    def check(self, /, *args: Any, **kwargs: Any) -> Report:
         """Run both ways on copies. Raises `AssertionError` at a difference."""
+        from tracer import checking
+
         found = self._find(args, kwargs)
         return checking.check(
-            self.__wrapped__, self, args, kwargs, found[0].changed if found else ()
+            self.__wrapped__, self, args, kwargs, found[0].made.changed if found else ()
         )
 
 
@@ -116,20 +142,20 @@ class BoundJitted:
         return getattr(self.__dict__.get("__wrapped__"), name)
 
     def trace(self, /, *args: Any, **kwargs: Any) -> Program:
-        return _program(self.__wrapped__, args, kwargs, self._jitted._cache.backend)
-
-
-def _raises_on_floats() -> bool:
-    return "raise" in np.geterr().values()
+        return _program(self.__wrapped__, args, kwargs, self._jitted._backend)
 
 
 def _program(function: Any, args: Any, kwargs: Any, backend: str) -> Program:
+    from tracer import capture
+    from tracer.cache import reported
+    from tracer.program import Program
+
     try:
         snapshot = capture.snapshot(function, args, kwargs)
     except TraceError as error:
         raise error.with_traceback(None) from None
     reported(snapshot.unrolled)
-    return Program(snapshot.function, snapshot.rebuild, backend)
+    return Program(snapshot.function, snapshot.rebuild, backend, traced_with=snapshot.arrays)
 
 
 @overload

@@ -11,7 +11,8 @@ import pytest
 
 import tracer
 from tests.tracer.oracle import noise, ramp, traces
-from tracer import cache
+from tracer import cache, capture
+from tracer.comparison import compare
 from tracer.jitted import FallbackWarning
 
 
@@ -37,6 +38,21 @@ def test_it_looks_like_the_function():
     assert pickle.loads(pickle.dumps(centred)) is centred
     wanted = centred.__wrapped__(ramp(2, 3), 1, scale=2.0)
     np.testing.assert_array_equal(centred(scale=2.0, axis=1, x=ramp(2, 3)), wanted)
+
+
+@pytest.mark.parametrize("backend", ["native", "numpy"])
+def test_the_shortcut_takes_only_calls_like_the_last(backend):
+    f = tracer.jit(lambda x, y=1: x + y, backend=backend)
+    same = ramp(2, 2)
+    for x in (same.T, same.astype("f4"), same.astype(">f8"), ramp(4), ramp(2, 4)[:, ::2], 2.0):
+        f(same), f(same)
+        assert compare(f(x), x + 1).same
+        assert compare(f(x, y=x), x + x).same
+    f(same), f(same)
+    with tracer.disabled():
+        assert f(np.ma.masked_array(same)).mask is np.ma.nomask
+    with np.errstate(over="raise"), pytest.raises(FloatingPointError):
+        f(np.full((2, 2), 1e308), y=np.full((2, 2), 1e308))
 
 
 def test_new_lengths_switch_to_symbolic_sizes():
@@ -125,7 +141,7 @@ def test_check_reports_and_leaves_everything_as_it_was():
 
 
 def test_check_raises_at_a_difference():
-    f = tracer.jit(lambda x: x + tracer.capture.is_tracing())
+    f = tracer.jit(lambda x: x + capture.is_tracing())
     with pytest.raises(AssertionError, match="differs from NumPy"):
         f.check(ramp(2))
 

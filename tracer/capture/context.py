@@ -5,11 +5,11 @@ from __future__ import annotations
 import contextlib
 import sys
 from collections.abc import Iterator
-from contextvars import ContextVar
 from types import FrameType
 from typing import TYPE_CHECKING, Any, NoReturn
 
 from ir.errors import Location, TraceError
+from tracer.switches import TRACE
 
 if TYPE_CHECKING:
     from tracer.capture.trace import Trace
@@ -17,15 +17,14 @@ if TYPE_CHECKING:
 USER_CODE = "<user code>"
 """A key in the globals of each traced function that is the user's."""
 
-_current: ContextVar[Trace | None] = ContextVar("trace", default=None)
-
 
 def is_tracing() -> bool:
-    return _current.get() is not None
+    return TRACE.get() is not None
 
 
 def current() -> Trace:
-    if (trace := _current.get()) is None:
+    trace: Trace | None = TRACE.get()
+    if trace is None:
         raise TraceError(
             "a traced value is used outside its trace",
             hint="return it from the traced function, and keep it away from other threads",
@@ -35,11 +34,11 @@ def current() -> Trace:
 
 @contextlib.contextmanager
 def running(trace: Trace | None) -> Iterator[None]:
-    token = _current.set(trace)
+    token = TRACE.set(trace)
     try:
         yield
     finally:
-        _current.reset(token)
+        TRACE.reset(token)
 
 
 def locate() -> Trace:

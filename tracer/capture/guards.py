@@ -8,7 +8,7 @@ from typing import Any
 import attrs
 import numpy as np
 
-from tracer.capture.sources import STEP_NAMES, STEPS, Source
+from tracer.capture.sources import STEP_NAMES, STEPS, Root, Source
 
 LAYOUT_FLAGS = 0x103  # Row-major, column-major and aligned, in `ndarray.flags.num`.
 
@@ -66,34 +66,60 @@ def apart(*arguments: Any) -> bool:
     return not any(overlap(a, b) for i, a in enumerate(arrays[:count]) for b in arrays[i + 1 :])
 
 
-def compile_guards(
-    guards: Sequence[Guard], inputs: Sequence[tuple[Source, Callable[[Any], Any] | None]]
-) -> Callable[[Any], Guard | tuple[Any, ...]]:
-    """A function from a call's arguments to the first guard that fails, else to the inputs.
+Inputs = Sequence[tuple[Source, Callable[[Any], Any] | None]]
+"""Where each argument of a compiled function is found, and what converts it for the backend."""
 
-    Each input is a source and what converts it for the backend. Guards are in the order in which
-    the trace made them, so that a step is taken only from an object whose type is already checked.
-    """
-    namespace: dict[str, Any] = {**STEP_NAMES, "same_memory": same_memory, "apart": apart}
-    variables: dict[Source, str] = {}
-    lines = []
 
-    def name(operand: Any) -> str:
+@attrs.define
+class Script:
+    """A function under construction, in which `arguments` are those of a call."""
+
+    lines: list[str] = attrs.Factory(list)
+    namespace: dict[str, Any] = attrs.Factory(
+        lambda: {**STEP_NAMES, "same_memory": same_memory, "apart": apart}
+    )
+    variables: dict[Source, str] = attrs.Factory(dict)
+
+    def name(self, operand: Any) -> str:
+        """A name for a constant, or for what a source leads to."""
         if not isinstance(operand, Source):
-            namespace[constant := f"c{len(namespace)}"] = operand
+            self.namespace[constant := f"c{len(self.namespace)}"] = operand
             return constant
-        if operand not in variables:
-            parent = operand.parent and name(operand.parent)
-            step = STEPS[operand.step].format(parent=parent, key=name(operand.key))
-            variables[operand] = f"v{len(variables)}"
-            lines.append(f"{variables[operand]} = {step}")
-        return variables[operand]
+        if isinstance(operand.key, Root):
+            return self.name(operand.key.target)
+        if operand not in self.variables:
+            parent = operand.parent and self.name(operand.parent)
+            step = STEPS[operand.step].format(parent=parent, key=self.name(operand.key))
+            self.variables[operand] = f"v{len(self.variables)}"
+            self.lines.append(f"{self.variables[operand]} = {step}")
+        return self.variables[operand]
 
+    def require(self, guard: Guard, otherwise: str) -> None:
+        """Guards must come in the trace's order, so that no step starts from an unchecked type."""
+        on_constants = all(
+            x.step == "root" for x in (guard.source, *guard.operands) if type(x) is Source
+        )
+        if not (on_constants and guard.test in ("type", "identity")):
+            operands = list(map(self.name, (guard.source, *guard.operands)))
+            test = TESTS[guard.test].format(*operands, all=", ".join(operands))
+            self.lines.append(f"if not ({test}): {otherwise}")
+
+    def inputs(self, inputs: Inputs) -> str:
+        found = ((self.name(source), convert) for source, convert in inputs)
+        return "".join(
+            f"{self.name(convert)}({x}), " if convert else f"{x}, " for x, convert in found
+        )
+
+    def function(self, parameters: str) -> Callable[..., Any]:
+        text = "\n    ".join([f"def jitted({parameters}):", *self.lines])
+        exec(compile(text, "<guards>", "exec"), self.namespace)
+        return self.namespace.pop("jitted")  # type: ignore[no-any-return]
+
+
+def compile_guards(guards: Sequence[Guard], inputs: Inputs) -> Callable[[Any], Any]:
+    """A function from a call's arguments to the first guard that fails, else to the inputs."""
+    script = Script()
     for guard in guards:
-        operands = list(map(name, (guard.source, *guard.operands)))
-        test = TESTS[guard.test].format(*operands, all=", ".join(operands))
-        lines.append(f"if not ({test}): return {name(guard)}")
-    converted = [f"{name(how)}({name(source)})" if how else name(source) for source, how in inputs]
-    lines.append(f"return ({''.join(f'{item}, ' for item in converted)})")
-    exec("\n    ".join(["def enter(arguments):", *lines]), namespace)
-    return namespace.pop("enter")  # type: ignore[no-any-return]
+        script.require(guard, f"return {script.name(guard)}")
+    script.lines.append(f"return ({script.inputs(inputs)})")
+    return script.function("arguments")

@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import functools
 import itertools
-from collections.abc import Callable, Mapping, Sequence
+from collections.abc import Callable, Collection, Mapping, Sequence
 from typing import Any
 
 import attrs
@@ -15,7 +15,7 @@ from ir.graph import Function
 from ir.interface import Output
 from ir.types import Array
 from tracer.capture import context, finishing, recipes, tracing
-from tracer.capture.guards import Guard, compile_guards, overlap
+from tracer.capture.guards import Guard, Inputs, overlap
 from tracer.capture.inputs import Input
 from tracer.capture.plan import Plan
 from tracer.capture.sources import STORES, Source
@@ -26,12 +26,14 @@ from tracer.capture.values.placeholders import is_array
 @attrs.frozen(eq=False)
 class Specialisation:
     function: Function
-    enter: Callable[[Any], Guard | tuple[Any, ...]]
-    """From a call's arguments to the function's, or to the guard that fails."""
+    guards: Sequence[Guard]
+    inputs: Inputs
     leave: Callable[[Sequence[Array], Any, tuple[Any, ...]], Any] | None
     """From the results and both kinds of arguments to Python's result, having made the stores.
     There is none where Python's result is the one array."""
     shapes: Mapping[Source, tuple[int, ...]]
+    exact: Collection[Source]
+    """The arrays that have no symbolic size."""
     numbers: Mapping[Source, object]
     """The numbers that it is specialised on."""
     changed: Sequence[Source]
@@ -66,11 +68,13 @@ def _finish(function: Any, trace: Trace, result: Any) -> Specialisation:
     is_one_array = is_array(result) and not result.view.ops and len(outputs) == 1
     return Specialisation(
         made,
-        compile_guards(trace.guards, [(given.source, given.convert) for given in trace.inputs]),
+        trace.guards,
+        [(given.source, given.convert) for given in trace.inputs],
         None
         if is_one_array and not stored and not copied
         else functools.partial(_leave, returned, stored, copied),
         {given.source: given.example.shape for given in trace.inputs if given.view},
+        {given.source for given in trace.inputs if not given.param.type.sizes},
         constants,
         [source for source in changed if not source.is_argument],
         [(site[1], steps, reason) for site, (steps, reason) in trace.unrolled.items()],

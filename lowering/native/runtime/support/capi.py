@@ -7,6 +7,7 @@ import ctypes
 import numpy as np
 from numpy._core import _multiarray_umath  # type: ignore[attr-defined]
 
+from lowering.executable import WrongArguments
 from lowering.native.runtime.subset.loader import in_python
 from lowering.native.runtime.subset.words import (
     Function,
@@ -84,7 +85,7 @@ set_item = Function.named("PyTuple_SetItem")
 new_integer = Function.named("PyLong_FromVoidPtr")
 integer_value = Function.named("PyLong_AsVoidPtr")
 
-NDARRAY, TYPE_ERROR = Pointer(id(np.ndarray)), Pointer(id(TypeError))
+NDARRAY, TYPE_ERROR = Pointer(id(np.ndarray)), Pointer(id(WrongArguments))
 
 # Positions in NumPy's tables are part of its binary interface.
 _ARRAY_API = capsule_contents(_multiarray_umath._ARRAY_API)
