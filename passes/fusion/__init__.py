@@ -11,6 +11,7 @@ import functools
 from ir.graph import Function
 from ir.ops import Call
 from passes.dead_code import dce
+from passes.fusion.blocking import block_rows
 from passes.fusion.grouping import find_kernels
 from passes.fusion.masks import uncompact
 from passes.fusion.recurrences import carry_recurrences
@@ -22,7 +23,7 @@ from passes.outlining import Group, outline
 
 def fuse(function: Function) -> Function:
     """Fuse a function that holds no calls. An op with nothing to fuse with stays as it is."""
-    for prepare in (unroll_short_loops, widen_loops, carry_recurrences, uncompact):
+    for prepare in (unroll_short_loops, widen_loops, block_rows, carry_recurrences, uncompact):
         function = prepare(function)
     regions = [function, *(region for node in function.walk() for region in node.op.regions)]
     call = functools.partial(Call, target=KERNEL)

@@ -8,6 +8,7 @@ from ir import ops
 from ir.dims import Dim, sizes_in
 from ir.graph import Node, Region, Value
 from ir.ops import Effect, Span
+from lowering.native.kernels.costs import most
 from lowering.native.loops.terms import factor
 from lowering.native.program.policy import Fused
 from passes.buffers import Buffer, Plan
@@ -71,9 +72,11 @@ def _keep_apart(
 
     def separates(entries: list[tuple[Dim | Span, bool]]) -> bool:
         own = next((entry for entry, writes in entries if writes), 0)
-        if isinstance(own, Span) or not isinstance(pace := factor(own, counter), int) or not pace:
+        rows = own if isinstance(own, Span) else Span(own, 1)
+        pace = factor(rows.start, counter)
+        if not isinstance(pace, int) or rows.step != 1 or abs(pace) < max(most(rows.length), 1):
             return False
-        return stays(own - pace * counter.dim) and all(
+        return stays(rows.start - pace * counter.dim) and all(
             entry == own or (not writes and stays(entry) and are_apart(entry, own))
             for entry, writes in entries
         )

@@ -8,6 +8,7 @@ from lowering.native import compile_function
 from tests.ir.samples.layout import full, get, put
 from tests.ir.samples.sample import data, function_of
 from tests.lowering.native.programs import assert_matches, text_of
+from tests.passes.fusion.test_blocking import filtering
 from tests.passes.fusion.test_widening import loop
 
 ROWS, COLUMNS = 300, 30
@@ -70,3 +71,10 @@ def test_an_array_is_not_filled_if_a_loop_replaces_all_of_it(first, width, fille
 
     assert ("0x3fd8" in text_of(history, data(9, dtype="i8"))) == filled
     assert_matches(history, (data(9, dtype="i8"),))
+
+
+def test_blocks_of_rows_run_on_threads(set_threads):
+    set_threads(3)
+    body, arguments = filtering(lambda *_: 1), (data(4003, 40, dtype="i8"), data(4003, dtype="i8"))
+    assert_matches(body, arguments)
+    assert "parallel_for" in text_of(body, *arguments, writes=["x", "gain"])
