@@ -14,7 +14,7 @@ from ir.dims import UNKNOWN
 from ir.errors import LoadError, Location, TraceError
 from ir.graph import Value
 from ir.ops.base import Effect, Op, primitive, require
-from ir.types import FLAG, Array, TensorType
+from ir.types import FLAG, Array, DType, TensorType
 
 _BUILTIN_ERRORS = """
     Exception ArithmeticError AssertionError FloatingPointError IndexError KeyError LookupError
@@ -62,6 +62,19 @@ class Check(Op):
         return Effect.RAISES
 
 
+@attrs.frozen
+class Draw:
+    """What a call out does that only draws from a NumPy generator, for a backend that can too."""
+
+    distribution: str
+    dtype: DType
+    """As drawn. A single float32 is given as a float64."""
+    parameter_count: int
+    """The distribution's parameters are the last operands. All operands are scalars."""
+    find_generator: Callable[[], Any]
+    """Equal ones give the same generator, until another call out runs."""
+
+
 @primitive("callout")
 @attrs.frozen(eq=False)
 class CallOut(Op):
@@ -75,6 +88,7 @@ class CallOut(Op):
     types: tuple[TensorType, ...]
     function: Callable[[Sequence[Array]], Sequence[Any]] | None = None
     """No file holds or fills it."""
+    draw: Draw | None = None
 
     __eq__, __ne__, __hash__ = object.__eq__, object.__ne__, object.__hash__
 

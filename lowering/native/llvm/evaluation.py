@@ -165,6 +165,9 @@ class Evaluator:
             case "runtime":
                 listed = ", ".join(map(str, args))
                 return text.run(f"call {scalar} @rt.{term.detail}({listed})", scalar)
+            case "foreign":
+                listed = ", ".join(map(str, args[1:]))
+                return text.run(f"call {scalar} {args[0].name}({listed})", scalar)
             case "maths":
                 args = text.widened(*args)
                 kernel = maths.Kernel(term.detail, term.dtype, args[0].lanes)

@@ -56,9 +56,14 @@ def lower_routine(state: State, node: Node) -> None:
 
 
 def lower_call_out(state: State, node: Node) -> None:
+    _call(state, node, *plan_call_out(state, node))
+
+
+def plan_call_out(state: State, node: Node) -> tuple[Sequence[Value], int]:
+    """What it takes, and its slot."""
     operands = (*node.operands, *node.op.sizes)
     types = ([value.type for value in values] for values in (operands, node.results))
-    _call(state, node, operands, state.table.call_out(_evaluating(node.op), *types))
+    return operands, state.table.call_out(_evaluating(node.op), *types)
 
 
 def _evaluating(op: ops.Op) -> Callable[..., Sequence[Any]]:

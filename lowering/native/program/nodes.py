@@ -17,7 +17,7 @@ from lowering.native.kernels.nests import Nest, copying, nests_of
 from lowering.native.kernels.views import Source, View, margins
 from lowering.native.loops.statements import Assign, Loop, Store
 from lowering.native.loops.terms import TRUE, Address, Counter, convert, every, least, of
-from lowering.native.program import control, library
+from lowering.native.program import control, draws, library
 from lowering.native.program.packing import packed
 from lowering.native.program.policy import Fused
 from lowering.native.program.preconditions import precondition
@@ -181,7 +181,9 @@ _RULES: dict[type[ops.Op], Callable[[State, Node], None]] = {
     ops.If: functools.partial(control.lower_if, lower=lower_nodes),
     ops.For: functools.partial(control.lower_loop, lower=lower_nodes),
     ops.While: functools.partial(control.lower_loop, lower=lower_nodes),
-    ops.CallOut: _through_runtime(library.lower_call_out),
+    ops.CallOut: functools.partial(
+        draws.lower_call_out, otherwise=_through_runtime(library.lower_call_out)
+    ),
     **dict.fromkeys(
         (ops.Linalg, ops.Fft, ops.Sort, ops.ArgSort), _through_runtime(library.lower_routine)
     ),

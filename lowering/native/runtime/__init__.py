@@ -53,6 +53,14 @@ Whole arrays: calls out, LAPACK, FFT, sorting
     `table.routine(op, operands, results)`         `Linalg` (and its flag), `Fft`, `Sort`, `ArgSort`
   A routine's results must be given their memory. It runs NumPy's own code, without Python.
 
+Random generators
+    i32  @rt.hold(ptr %c, i64 number)       takes its lock, unless this call has it; inlined
+    ptr  @rt.bits(ptr %c, i64 number)       its `bitgen_t`
+    ptr  @rt.gaussian(ptr %c, i64 number)   a `RandomState`'s `aug_bitgen_t`
+  `table.generator(find)` numbers the one that `find()` gives. The lock and the addresses last until
+  the next `@rt.` function that gives a status. Tasks may not draw. `table.function(address)` is a
+  slot from which `@rt.constant` gives a C function.
+
 NumPy's inner loops
     i32  @rt.loop(ptr %c, i64 slot, ptr pointers, i64 count, ptr strides)
   `table.loop(name, operand_dtypes)` is any row of `ir.ops.UFUNCS` over `count` elements. Operands

@@ -4,10 +4,12 @@ from __future__ import annotations
 
 import ctypes
 from collections.abc import Collection, Sequence
+from functools import partial
 
 from ir.types import TensorType
 from lowering.executable import Executable
 from lowering.native.runtime.engine import Code, compile_text
+from lowering.native.runtime.generators import lend
 from lowering.native.runtime.host import Cpu
 from lowering.native.runtime.prelude import with_prelude
 from lowering.native.runtime.subset.loader import native
@@ -45,6 +47,8 @@ def build(
         result_words=1 + max((result.rank for result in results), default=0),
         detail_bytes=table.detail_bytes,
         keeps_gil=tiny,
+        lenders=arena.words(arena.object(partial(lend, find)) for find in table.generators),
+        lender_count=len(table.generators),
     )
     builtin: Executable = _new_builtin(entry.METHOD, (int(program), code, arena), None)
     return builtin

@@ -10,7 +10,7 @@ from lowering.native.runtime.halves import CONVERSIONS
 from lowering.native.runtime.subset.loader import native
 from lowering.native.runtime.support import calls, entry, memory, pool, products, signals
 from lowering.native.runtime.support.capi import HEADER, ArrayFields
-from lowering.native.runtime.support.records import Context
+from lowering.native.runtime.support.records import Context, Loan
 
 _LINKED: dict[Callable[..., Any], str] = {
     memory.allocate: "noalias align 64 ptr {}(ptr, i64)",
@@ -21,6 +21,7 @@ _LINKED: dict[Callable[..., Any], str] = {
     pool.parallel_for: "i32 {}(ptr, ptr, ptr, i64)",
     pool.threads: "i64 {}()",
     calls.call: "i32 {}(ptr, i64, ptr)",
+    calls.borrow: "i32 {}(ptr, i64) cold",
     calls.loop: "i32 {}(ptr, i64, ptr, i64, ptr)",
     products.matmul: "i32 {}(ptr, i64, ptr, ptr, ptr, ptr, ptr, ptr)",
 }
@@ -35,6 +36,14 @@ def _follow(name: str, base: str, offset: int | str, type_: str = "ptr") -> str:
 
 _ARGUMENT = f"""{_follow("all", "c", Context.offset("arguments"))}
   {_follow("array", "all", "%index")}"""
+
+
+def _loan(field: str) -> str:
+    return f"""{_follow("loans", "c", Context.offset("loans"))}
+  %loan = getelementptr [{Loan.size()} x i8], ptr %loans, i64 %number
+  %field = getelementptr i8, ptr %loan, i64 {Loan.offset(field)}
+  %{field} = load ptr, ptr %field"""
+
 
 _INLINED = {
     "argument": f"""ptr @rt.argument(ptr %c, i64 %index) alwaysinline {{
@@ -60,16 +69,36 @@ go:
 attend:
   %status = call i32 @rt.attend(ptr %c)
   ret i32 %status""",
+    "hold": f"""i32 @rt.hold(ptr %c, i64 %number) alwaysinline {{
+  {_loan("bits")}
+  %held = icmp ne ptr %bits, null
+  br i1 %held, label %go, label %borrow
+go:
+  ret i32 0
+borrow:
+  %status = call i32 @rt.borrow(ptr %c, i64 %number)
+  ret i32 %status""",
+    **{
+        field: f"""ptr @rt.{field}(ptr %c, i64 %number) alwaysinline {{
+  {_loan(field)}
+  ret ptr %{field}"""
+        for field in ("bits", "gaussian")
+    },
 }
+
+
+def _mentioned(text: str) -> set[str]:
+    return set(re.findall(r"@rt\.(\w+)", text))
 
 
 def with_prelude(text: str) -> str:
     """Adds what the text uses, and loads the support code for it."""
-    used = set(re.findall(r"@rt\.(\w+)", text))
+    used = _mentioned(text)
     lines = [f"define internal {_INLINED[name]}\n}}" for name in _INLINED if name in used]
+    used |= _mentioned("".join(lines))
     for function, signature in _LINKED.items():
         name = function.__name__
-        if name in used or (name == "attend" and "poll" in used):
+        if name in used:
             native(function)
             lines.append(f"declare {signature.format(f'@rt.{name}')} nounwind")
     if re.search(r"\bhalf\b", text):

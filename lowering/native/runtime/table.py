@@ -20,6 +20,7 @@ class Table:
         self.arena = Arena()
         self.addresses: list[int] = []
         self.detail_bytes = 0
+        self.generators: dict[Callable[[], Any], int] = {}
 
     def constant(self, array: Array) -> int:
         return self._add(self.arena.data(array))
@@ -51,6 +52,13 @@ class Table:
 
     def matmul(self, dtype: DType, stack_rank: int, weights: Array | None = None) -> int:
         return self._add(plan_product(self.arena, dtype, stack_rank, weights))
+
+    def function(self, address: int) -> int:
+        return self._add(address)
+
+    def generator(self, find: Callable[[], Any]) -> int:
+        """Generators have numbers of their own, not slots."""
+        return self.generators.setdefault(find, len(self.generators))
 
     def _add(self, address: int) -> int:
         self.addresses.append(address)

@@ -20,7 +20,7 @@ from ir.ops import CallOut
 from ir.symbolic import Sym
 from ir.types import Array, TensorType
 from tracer.capture import actuals, context, needs, recipes
-from tracer.capture.calls import dispatch, probing
+from tracer.capture.calls import dispatch, draws, probing
 from tracer.capture.objects import foreign, origins, proxies
 from tracer.capture.sources import Source
 from tracer.capture.values import placeholders
@@ -118,6 +118,8 @@ def _call(
             f"{label} runs in Python when the compiled code does, so its errors cannot be caught",
             hint="move the try statement outside the compiled function",
         )
+    if described := draws.describe(name, args, kwargs):
+        return _emit(function, label, (args, kwargs), described.result, described)
     if name == "shuffle":
         return _shuffle(function, label, args, kwargs)
     outcome = probing.probe(function, label, args, kwargs)
@@ -173,7 +175,9 @@ def _shuffle(function: Any, label: str, args: Any, kwargs: Any) -> None:
         target[:] = [target[position] for position in positions]
 
 
-def _emit(function: Any, label: str, arguments: Any, template: Any) -> Any:
+def _emit(
+    function: Any, label: str, arguments: Any, template: Any, drawn: draws.Described | None = None
+) -> Any:
     """A call out. `template` is its result, with a slot for each part that is not constant."""
     trace, packed = context.current(), recipes.Recipes(copies=True)
     recipe = packed.of(arguments)
@@ -190,7 +194,9 @@ def _emit(function: Any, label: str, arguments: Any, template: Any) -> Any:
 
     types = tuple(slot.type for slot in slots if slot.type)
     needs.prefer_known(sizes_in(*(n for type_ in types for n in type_.shape)))
-    results = iter(trace.builder.emit_all(CallOut(label, types, run), *packed.values))
+    draw, parameters = (drawn.draw, drawn.parameters) if drawn else (None, ())
+    op = CallOut(label, types, run, draw)
+    results = iter(trace.builder.emit_all(op, *packed.values, *parameters))
 
     def stand_in(leaf: Any) -> Any:
         if not isinstance(leaf, probing.Slot):

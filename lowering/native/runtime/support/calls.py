@@ -27,6 +27,7 @@ from lowering.native.runtime.support.capi import (
     static_text,
 )
 from lowering.native.runtime.support.entry import element_count, has_layout, keep_error, make_array
+from lowering.native.runtime.support.loans import end_loans, take_loan
 from lowering.native.runtime.support.memory import allocate
 from lowering.native.runtime.support.records import Array, Context, Layout, Routine
 
@@ -63,6 +64,7 @@ def run_loop(context: Context, inner: Loop, pointers: int, lengths: int, strides
 
 def call_python(context: Context, routine: Routine, arrays: Array) -> int:
     gil = borrow_gil()
+    end_loans(context)
     operands = _copy_operands(routine, arrays)
     results = call_object(routine.function, operands) if operands else 0
     failed = not results or _copy_results(context, routine, results, arrays)
@@ -70,6 +72,13 @@ def call_python(context: Context, routine: Routine, arrays: Array) -> int:
         keep_error(context)
     decref(operands)
     decref(results)
+    return_gil(gil)
+    return failed
+
+
+def borrow(context: Context, number: int) -> int:
+    gil = borrow_gil()
+    failed = take_loan(context, number) and keep_error(context)
     return_gil(gil)
     return failed
 

@@ -78,6 +78,7 @@ no_memory = Function.named("PyErr_NoMemory")
 incref = Function.named("Py_IncRef")
 decref = Function.named("Py_DecRef")
 is_instance = IntFunction.named("PyObject_IsInstance")
+is_true = IntFunction.named("PyObject_IsTrue")
 call_object = Function.named("PyObject_CallObject")
 new_tuple = Function.named("PyTuple_New")
 get_item = Function.named("PyTuple_GetItem")
@@ -86,6 +87,9 @@ new_integer = Function.named("PyLong_FromVoidPtr")
 integer_value = Function.named("PyLong_AsVoidPtr")
 
 NDARRAY, TYPE_ERROR = Pointer(id(np.ndarray)), Pointer(id(WrongArguments))
+_NOT_BLOCKING = (False,)
+NOT_BLOCKING = Pointer(id(_NOT_BLOCKING))
+"""The arguments with which a lock is only tried."""
 
 # Positions in NumPy's tables are part of its binary interface.
 _ARRAY_API = capsule_contents(_multiarray_umath._ARRAY_API)

@@ -12,6 +12,7 @@ from lowering.native.runtime.subset.words import (
     Words,
     address,
     atomic_store,
+    clear,
     copy,
     local,
     stack,
@@ -46,6 +47,7 @@ from lowering.native.runtime.support.capi import (
     set_item,
     static_text,
 )
+from lowering.native.runtime.support.loans import end_loans
 from lowering.native.runtime.support.memory import (
     HANDLER_CAPSULE,
     array_free,
@@ -54,7 +56,7 @@ from lowering.native.runtime.support.memory import (
     release_all,
     trimmed,
 )
-from lowering.native.runtime.support.records import Block, Check, Context, Layout, Program
+from lowering.native.runtime.support.records import Block, Check, Context, Layout, Loan, Program
 
 
 class Main(Record):
@@ -70,6 +72,7 @@ MAIN = Main.static(Main.size())
 METHOD = Words.static(32)
 """The `PyMethodDef` of every program."""
 FAST_CALL = 0x80
+LOAN_BYTES = Loan.size()
 WRONG_ARGUMENTS = static_text(
     b"compiled code takes aligned row-major arrays of the types that it was compiled for"
 )
@@ -97,6 +100,8 @@ def enter(owner: int, arguments: Words, count: int) -> int:
     context.attention = Words(address(MAIN.attention) if is_main else address(MAIN.never))
     context.results = Words(stack(8 * program.result_words * program.result_count))
     context.details = stack(program.detail_bytes)
+    context.loans = Loan(stack(LOAN_BYTES * program.lender_count))
+    clear(context.loans, LOAN_BYTES * program.lender_count)
 
     state = 0 if program.keeps_gil else release_gil()
     status = program.entry(context)
@@ -104,6 +109,7 @@ def enter(owner: int, arguments: Words, count: int) -> int:
         retake_gil(state)
     if pending_error():  # NumPy's older loops leave one without saying so.
         keep_error(context)
+    end_loans(context)
     outcome = _raise(context) if status or context.error_type else _hand_over(context)
     release_all(context)
     return outcome

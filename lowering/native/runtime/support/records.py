@@ -38,6 +38,20 @@ class Program(Record):
     detail_bytes: int
     """Room for any check's details."""
     keeps_gil: int
+    lenders: Words
+    """A Python function for each random generator that the code draws from."""
+    lender_count: int
+
+
+class Loan(Record):
+    """A random generator whose lock this call holds. All is 0 while it does not."""
+
+    bits: int
+    """NumPy's `bitgen_t`."""
+    gaussian: int
+    """A `RandomState`'s `aug_bitgen_t`, which has its spare normal value."""
+    terms: int
+    """The tuple that the lender gave."""
 
 
 class Check(Record):
@@ -81,6 +95,7 @@ class Context(Record):
     lock: int
     blocks: Block
     results: Words
+    loans: Loan
     check: Check
     """The one that failed, with its order and details."""
     order: int

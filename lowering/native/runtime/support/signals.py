@@ -27,6 +27,7 @@ from lowering.native.runtime.support.capi import (
     start_thread,
 )
 from lowering.native.runtime.support.entry import MAIN, keep_error
+from lowering.native.runtime.support.loans import end_loans
 from lowering.native.runtime.support.records import Context
 
 TICK_MICROSECONDS = 100_000
@@ -61,6 +62,7 @@ def attend(context: Context) -> int:
     """Runs Python's signal handlers. Tasks on other threads only learn whether one has raised."""
     if current_thread() == context.thread and not context.error_type:
         gil = borrow_gil()
+        end_loans(context)
         if run_signal_handlers():
             keep_error(context)
         return_gil(gil)
