@@ -20,6 +20,6 @@ def assert_matches(body, *calls, tolerance=0, writes=(), **shapes):
             np.testing.assert_allclose(actual, expected, tolerance, tolerance, strict=True)
 
 
-def text_of(body, *arrays, writes=()):
-    state = lower(function_of(body, arrays, writes))
+def text_of(body, *arrays, writes=(), **shapes):
+    state = lower(function_of(body, arrays, writes, shapes))
     return emit(state.program, state.table)

@@ -11,20 +11,14 @@ from tests.lowering.native.programs import assert_matches, text_of
 from tests.passes.fusion.test_blocking import filtering
 from tests.passes.fusion.test_widening import loop
 
-ROWS, COLUMNS = 300, 30
+ROWS = 60
 
 
 def scanning(previous):
-    """`for i: for j: x[i, j] = f(previous(x, i, j))`, with a step that costs enough for threads."""
-
-    def cell(i, j, x):
-        value = previous(x, i, j)
-        for _ in range(4):
-            value = value * 3 + 1
-        return [put(x, value, i, j)]
+    """`for i: for j: x[i, j] = previous(x, i, j) * 3`"""
 
     def row(i, x):
-        return loop(1, COLUMNS, lambda j, x: cell(i, j, x), x)
+        return loop(1, x.shape[1], lambda j, x: [put(x, previous(x, i, j) * 3, i, j)], x)
 
     return lambda x: loop(1, ROWS, row, x)
 
@@ -41,9 +35,9 @@ ON_THREADS = {
 @pytest.mark.parametrize("name", ON_THREADS)
 def test_only_independent_steps_run_on_threads(name, set_threads):
     set_threads(3)
-    (body, expected), x = ON_THREADS[name], data(ROWS, COLUMNS, dtype="i8")
-    assert ("parallel_for" in text_of(body, x)) == expected
-    assert_matches(body, (x,))
+    (body, expected), x = ON_THREADS[name], data(ROWS, 6, dtype="i8")
+    assert ("parallel_for" in text_of(body, x, writes=["x"], x=f"{ROWS} n")) == expected
+    assert_matches(body, (x,), x=f"{ROWS} n")
 
 
 def test_the_first_step_to_fail_is_the_one_reported(set_threads):

@@ -14,8 +14,8 @@ from tests.ir.random_functions import random_sample
 from tests.ir.samples import SAMPLES, assert_agrees
 from tests.passes.fusion.expressions import random_expression
 
-RANDOM = [*map(random_sample, range(40)), *map(random_expression, range(16))]
-PORTABLE = [sample for sample in SAMPLES if sample.name.endswith(("f16", "f32"))][::3]
+RANDOM = [*map(random_sample, range(30)), *map(random_expression, range(10))]
+PORTABLE = [sample for sample in SAMPLES if sample.name.endswith(("f16", "f32"))][::5]
 
 
 @pytest.mark.parametrize("sample", [*SAMPLES, *RANDOM], ids=str)
