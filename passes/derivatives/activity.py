@@ -1,0 +1,74 @@
+"""Which values need a derivative: those on a path of floats from an input to an output."""
+
+from __future__ import annotations
+
+from collections import defaultdict
+from collections.abc import Iterable, Iterator, Mapping, Sequence
+
+from ir.graph import Function, Node, Value
+from ir.ops import Composite, If, Loop
+from passes.derivatives import markers
+from passes.derivatives.expansions import expand, needs_expansion
+from passes.derivatives.rules.registry import FLAT, DerivativeError, is_inexact, key_of
+
+Vertex = Node | Value
+
+
+def prepared(
+    function: Function, inputs: Sequence[int], outputs: Sequence[int]
+) -> tuple[Function, set[Value]]:
+    """`function`, simplified and in terms of the ops that have rules, and its active values."""
+    function = markers.simplified(function)
+    active = _find_active(function, inputs, outputs)
+    wanted = {n for n in function.walk() if needs_expansion(n.op) and n.result in active}
+    if wanted:
+        function = expand(function, wanted)
+        active = _find_active(function, inputs, outputs)
+    return function, active
+
+
+def _find_active(function: Function, inputs: Sequence[int], outputs: Sequence[int]) -> set[Value]:
+    onward, back = defaultdict(list), defaultdict(list)
+    for node in function.walk():
+        for source, target in _flows(node):
+            if all(isinstance(end, Node) or is_inexact(end) for end in (source, target)):
+                onward[source].append(target)
+                back[target].append(source)
+    varied = _reached((function.params[i] for i in inputs), onward)
+    active = varied & _reached((function.results[i] for i in outputs), back)
+    for node in function.walk():
+        if node in active and isinstance(node.op, Composite) and node.op.name == markers.CUSTOM:
+            if not varied.isdisjoint(markers.custom_groups(node.op, node.operands)[2]):
+                raise DerivativeError(
+                    "a function with a custom gradient uses a differentiated value"
+                    " that is not among its arguments",
+                    node.location,
+                    hint="pass that value as an argument, or through tracer.stop_gradient",
+                )
+    return {value for value in active if isinstance(value, Value) and is_inexact(value)}
+
+
+def _flows(node: Node) -> Iterator[tuple[Vertex, Vertex]]:
+    op, marker = node.op, markers.marker_of(node.op)
+    if isinstance(op, If):
+        for arm in op.regions:
+            yield from zip(arm.results, node.results)
+    elif isinstance(op, Loop):
+        yield from zip(node.operands + op.body.results, op.carried * 2)
+        yield from zip(op.carried, node.results)
+    elif marker != markers.STOP and key_of(op) not in FLAT:
+        sources: Sequence[Value] = node.operands
+        if isinstance(op, Composite) and marker == markers.CUSTOM:
+            _, inputs, others = markers.custom_groups(op, sources)
+            sources = inputs + others
+        yield from ((source, node) for source in sources)
+        yield from ((node, result) for result in node.results)
+
+
+def _reached(starts: Iterable[Vertex], edges: Mapping[Vertex, list[Vertex]]) -> set[Vertex]:
+    found, pending = set(), list(starts)
+    while pending:
+        if (vertex := pending.pop()) not in found:
+            found.add(vertex)
+            pending += edges.get(vertex, ())
+    return found

@@ -1,0 +1,75 @@
+"""Running totals of cotangents, to which a read of one element adds in constant time."""
+
+from __future__ import annotations
+
+import functools
+from collections.abc import Iterable
+
+import attrs
+
+from ir import ops
+from ir.graph import Node, Value
+from ir.symbolic import Sym, emit
+from passes.closures import zeros_of
+from passes.derivatives.rules.registry import TRANSPOSES, Patch, key_of
+
+
+@attrs.define
+class Cotangents:
+    _wholes: dict[Value, Sym] = attrs.Factory(dict)
+    _patches: dict[Value, list[Patch]] = attrs.Factory(dict)
+    """These wait for a whole array to be written to, so that none is made of zeros needlessly."""
+
+    def __contains__(self, value: Value) -> bool:
+        return value in self._wholes or value in self._patches
+
+    def add(self, value: Value, part: Sym | Patch) -> None:
+        whole = self._wholes.get(value)
+        if isinstance(part, Sym):
+            if part.ndim > value.rank:
+                part = emit(ops.Reduce("add", tuple(range(part.ndim))), part)
+            patches = self._patches.pop(value, ())
+            self._wholes[value] = _patched(patches, part) if whole is None else whole + part
+        elif whole is None:
+            self._patches.setdefault(value, []).append(part)
+        else:
+            self._wholes[value] = part(whole)
+
+    def take(self, value: Value) -> Sym:
+        """Give the total, and forget it."""
+        if value not in self._wholes:
+            self.add(value, zeros_of(value.type))
+        return self._wholes.pop(value)
+
+    def copy_of(self, values: Iterable[Value]) -> Cotangents:
+        wholes = {x: self._wholes[x] for x in values if x in self._wholes}
+        return Cotangents(wholes, {x: [*self._patches[x]] for x in values if x in self._patches})
+
+    def replace(self, value: Value, whole: Sym) -> None:
+        self._patches.pop(value, None)
+        self._wholes[value] = whole
+
+    def transposed(self, node: Node, wanted: Iterable[int]) -> list[tuple[Value, Sym | Patch]]:
+        """Take the cotangent of a linear node's result, and give those of some operands."""
+        op, operands, result = node.op, list(map(Sym, node.operands)), node.results[0]
+        if isinstance(op, ops.Slice | ops.Reshape | ops.Transpose) and result in self._patches:
+            patch = functools.partial(_through_view, node, self._patches.pop(result))
+            return [(node.operands[0], patch)]
+        rule, g = TRANSPOSES[key_of(op)], self.take(result)
+        # An update's part goes first: it is read before the rest is written in place.
+        return [(node.operands[i], rule(op, g, operands, i)) for i in sorted(wanted, reverse=True)]
+
+
+def _patched(patches: Iterable[Patch], whole: Sym) -> Sym:
+    for patch in patches:
+        whole = patch(whole)
+    return whole
+
+
+def _through_view(node: Node, patches: list[Patch], whole: Sym) -> Sym:
+    view = _patched(patches, emit(node.op, whole))
+    if isinstance(node.op, ops.Slice):
+        return emit(ops.Update(node.op.index), whole, view)
+    undone = TRANSPOSES[key_of(node.op)](node.op, view, [whole], 0)
+    assert isinstance(undone, Sym)
+    return undone

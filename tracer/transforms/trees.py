@@ -1,0 +1,69 @@
+"""Nested containers of arrays and numbers, real or traced."""
+
+from __future__ import annotations
+
+import copy
+import dataclasses
+from collections.abc import Callable, Iterable, Iterator, Mapping
+from typing import Any
+
+import attrs
+
+from tracer.capture import is_tracing
+from tracer.transforms import staging
+
+Items = dict[Any, Any]
+Path = tuple[Any, ...]
+
+
+@attrs.frozen
+class Tree:
+    """The leaves of something, by path, and how to make the same thing of others."""
+
+    leaves: dict[Path, Any]
+    _make: Callable[[Iterator[Any]], Any]
+
+    @staticmethod
+    def of(thing: Any, path: Path = (), within: tuple[int, ...] = ()) -> Tree:
+        if staging.is_leaf(thing):
+            return Tree({path: thing}, next)
+        if id(thing) in within or (found := parts(thing)) is None:
+            return Tree({}, lambda _: thing)
+        items, make = found
+        trees = {key: Tree.of(x, (*path, key), (*within, id(thing))) for key, x in items.items()}
+        leaves = {path: leaf for tree in trees.values() for path, leaf in tree.leaves.items()}
+        return Tree(leaves, lambda new: make({key: tree._make(new) for key, tree in trees.items()}))
+
+    def rebuilt(self, leaves: Iterable[Any]) -> Any:
+        return self._make(iter(leaves))
+
+
+def parts(thing: Any) -> tuple[Items, Callable[[Items], Any]] | None:
+    kind = type(thing)
+    if issubclass(kind, tuple):
+        keys = getattr(kind, "_fields", range(len(thing)))
+        return dict(zip(keys, thing)), lambda new: tuple.__new__(kind, new.values())
+    if is_tracing() and (found := staging.parts(thing)):
+        return found
+    if kind is list:
+        return dict(enumerate(thing)), lambda new: list(new.values())
+    if issubclass(kind, Mapping):
+        return dict(thing), lambda new: _refilled(thing, new) if issubclass(kind, dict) else new
+    if attrs.has(kind) or dataclasses.is_dataclass(kind):
+        fields = attrs.fields(kind) if attrs.has(kind) else dataclasses.fields(kind)
+        items = {field.name: getattr(thing, field.name) for field in fields}
+        return items, lambda new: _refilled(thing, new)
+    if hasattr(thing, "__dict__") and not callable(thing) and not is_tracing():
+        return dict(vars(thing)), lambda new: _refilled(thing, new)
+    return None
+
+
+def _refilled(thing: Any, items: Items) -> Any:
+    made = copy.copy(thing)
+    for key, item in items.items():
+        (dict.__setitem__ if isinstance(made, dict) else object.__setattr__)(made, key, item)
+    return made
+
+
+def name_of(path: Path) -> str:
+    return ".".join(map(str, path))
