@@ -22,6 +22,14 @@ def interpret(function: Function, *arguments: Any) -> list[Array]:
         return _run(function, arguments, {})
 
 
+def trace_values(function: Function, *arguments: Any) -> Values:
+    """Every value that a call computes."""
+    values: Values = {}
+    with np.errstate(all="ignore"):
+        _run(function, arguments, values)
+    return values
+
+
 def execute(node: Node, values: Values) -> None:
     """Run one node on `values`, and add its results to them."""
     op = node.op.map_dims(lambda dim: evaluate_dim(dim, values))

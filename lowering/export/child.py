@@ -22,6 +22,10 @@ class RunError(Error):
     """A runtime refused a file, failed on it, or did not finish."""
 
 
+class Overdue(RunError):
+    """The child did not finish in time."""
+
+
 class Child:
     """One child for any number of files. It starts on first use, and again after a crash."""
 
@@ -42,7 +46,9 @@ class Child:
         except (EOFError, OSError, pickle.UnpicklingError):
             late = timer.finished.is_set() or not timer.is_alive()
             self.close()
-            reply = f"it did not finish in {self.seconds:g} s" if late else "its process died"
+            if late:
+                raise Overdue(f"{runtime} did not finish in {self.seconds:g} s") from None
+            reply = "its process died"
         except BaseException:
             self.close()  # Its reply would be taken for that of the next request.
             raise

@@ -15,7 +15,7 @@ from ir.ops import Check
 LONGEST = 1024
 
 
-def default_shapes(function: Function) -> list[tuple[int, ...]]:
+def default_shapes(function: Function, least: int = 1) -> list[tuple[int, ...]]:
     """A small shape for each parameter, such that no check on sizes fails, as at `n % 4 == 0`."""
     checks = _checks_on_sizes(function)
 
@@ -29,11 +29,11 @@ def default_shapes(function: Function) -> list[tuple[int, ...]]:
                     return False
         return True
 
-    uniform = (dict.fromkeys(function.sizes, n) for n in range(1, LONGEST + 1))
+    uniform = (dict.fromkeys(function.sizes, n) for n in (*range(least, LONGEST + 1), 1))
     sizes = next(filter(passes, uniform), dict.fromkeys(function.sizes, 1))
     for size in function.sizes:
-        if sizes[size] > 1 and passes(sizes | {size: 1}):
-            sizes[size] = 1
+        if sizes[size] != least and passes(sizes | {size: least}):
+            sizes[size] = least
     return [tuple(static(evaluate_dim(n, sizes)) for n in param.shape) for param in function.params]
 
 

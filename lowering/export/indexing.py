@@ -81,13 +81,16 @@ def _scatter_rows(combine: str | None, table: Sym, rows: Sym, index: Sym) -> Sym
         old, new = (numbers.astype(DTYPES["i32"]) for numbers in (iota(n), iota(count) + n))
         writers = emit(ScatterRows(0, "maximum"), old, new, index)
         return take(concatenate(0, table, rows), writers, 0)
+    return scatter_by_loop(combine, table, rows, index)
 
+
+def scatter_by_loop(combine: str, table: Sym, rows: Sym, index: Sym) -> Sym:
     def step(k: Sym, table: Sym) -> list[Sym]:
         at = part(index, 0, k.value.dim).value.dim
         row = fn.apply(combine, part(table, 0, at), part(rows, 0, k.value.dim))
         return [emit(Update(along(table, 0, at)), table, row)]
 
-    return fn.for_loop(0, count, step, table)[0]
+    return fn.for_loop(0, index.shape[0], step, table)[0]
 
 
 def update_by_scatter(op: Update, x: Sym, values: Sym) -> Sym:

@@ -6,10 +6,11 @@ import importlib.util
 
 from ir.errors import ExportError
 from ir.graph import Function
+from lowering.export.written import Written
 from lowering.files import Target
 
 
-def save(function: Function, target: Target, external_data: bool | None = None) -> None:
+def save(function: Function, target: Target, external_data: bool | None = None) -> Written:
     """`external_data` puts the weights in a file beside the model, as those above 2 GiB must be."""
     if importlib.util.find_spec("onnx") is None:
         raise ExportError(
@@ -18,5 +19,8 @@ def save(function: Function, target: Target, external_data: bool | None = None) 
         )
     from lowering.onnx.conversion import convert
     from lowering.onnx.serialisation import write
+    from lowering.onnx.written import WrittenForONNX
 
-    write(*convert(function), target, external_data)
+    model, constants = convert(function)
+    write(model, constants, target, external_data)
+    return WrittenForONNX(model, function)

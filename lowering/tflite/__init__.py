@@ -1,27 +1,39 @@
-"""TFLite files, written without TensorFlow."""
+"""TFLite files, written and read without TensorFlow."""
 
 from __future__ import annotations
 
 import functools
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
+from typing import Any
 
-from ir.errors import ExportError
 from ir.graph import Function
+from lowering.export.written import DEFAULT_SIGNATURE as DEFAULT_SIGNATURE
+from lowering.export.written import Calls, Written
 from lowering.files import Target, write_file
+from lowering.tflite.options import Options
 
-DEFAULT_SIGNATURE = "serving_default"
 
-
-def save(program: Function | Mapping[str, Function], target: Target) -> None:
+def save(
+    program: Function | Mapping[str, Function],
+    file: Target,
+    examples: Calls | None = None,
+    quantize: str | None = None,
+    io: str = "float",
+    keep_float: Sequence[Any] = (),
+    target: str = "litert",
+) -> Written:
     """Write one function, or several signatures that share their weights."""
     # Imported here, so that the runner's child starts without the rules or `flatbuffers`.
-    from lowering.tflite.conversion import convert
+    from lowering.tflite.saving import build
     from lowering.tflite.serialisation import write
 
-    signatures = {DEFAULT_SIGNATURE: program} if isinstance(program, Function) else program
-    if not signatures or not all(isinstance(name, str) and name for name in signatures):
-        raise ExportError(
-            f"a file needs signatures with names, but got {list(signatures)}",
-            hint='pass a program, or a dict such as {"encode": program}',
-        )
-    write_file(target, functools.partial(write, convert(signatures)))
+    written = build(program, examples, Options(quantize, io, keep_float, target))
+    write_file(file, functools.partial(write, written.model))
+    return written
+
+
+def load(source: Target, signature: str | None = None) -> Function:
+    """One signature of a file from any converter."""
+    from lowering.tflite import reading
+
+    return reading.load(source, signature)

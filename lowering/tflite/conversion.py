@@ -2,29 +2,34 @@
 
 from __future__ import annotations
 
-from collections.abc import Iterator, Mapping
+from collections.abc import Iterator, Mapping, Sequence
 
 from ir.graph import Function
 from ir.interface import path_name
 from ir.types import TensorType
 from lowering.export.defaults import default_shapes
 from lowering.export.diagnostics import Refusal, refuse, warn_of_checks
+from lowering.export.expansion import Rule, expand
 from lowering.export.limits import interface_of, names_of, refusals
 from lowering.export.narrowing import warn_of_narrowing
 from lowering.tflite.graph import stored
-from lowering.tflite.legalisation import legalise
+from lowering.tflite.legalisation import EXPANSIONS
 from lowering.tflite.model import Model, Subgraph, Tensor
 from lowering.tflite.rules import DECLINED, lower_region
 from lowering.tflite.rules.control import subgraph
+from lowering.tflite.schema import first_value_key
 from passes import inline
 from passes.recognition import recognise
 
 LONGEST_AXIS = 2**31 - 1
 
 
-def convert(signatures: Mapping[str, Function]) -> Model:
+def convert(
+    signatures: Mapping[str, Function], rules: Sequence[Rule] = EXPANSIONS
+) -> tuple[Model, dict[str, Function]]:
+    """The model, and the function that each signature was lowered from."""
     functions = {name: inline(function) for name, function in signatures.items()}
-    legal = {name: legalise(recognise(function)) for name, function in functions.items()}
+    legal = {name: expand(recognise(function), rules) for name, function in functions.items()}
     refuse((refusal for f in legal.values() for refusal in _refusals(f)), "TFLite")
     warn_of_checks(list(functions.values()))
     warn_of_narrowing(list(functions.values()))
@@ -34,9 +39,9 @@ def convert(signatures: Mapping[str, Function]) -> Model:
             tensor.default_shape = shape
         interface = interface_of(function)
         for index, first in interface.state.items():
-            key = f"initial:{name}:{path_name(interface.paths[index])}"
+            key = first_value_key(name, path_name(interface.paths[index]))
             model.metadata[key] = Tensor(stored(TensorType.of(first)), data=first)
-    return model
+    return model, legal
 
 
 def _refusals(function: Function) -> Iterator[Refusal]:

@@ -24,19 +24,19 @@ _CLAMPS = {
 
 
 def fuse(subgraph: Subgraph) -> Subgraph:
-    operators = _used(subgraph)
+    operators = without_unused(subgraph).operators
     fuser = _Fuser(Counter([*subgraph.outputs, *(x for op in operators for x in op.inputs)]))
     kept = [operator for operator in operators if not fuser.absorb(operator)]
     return attrs.evolve(subgraph, operators=kept)
 
 
-def _used(subgraph: Subgraph) -> list[Operator]:
+def without_unused(subgraph: Subgraph) -> Subgraph:
     needed, used = set(subgraph.outputs), []
     for operator in reversed(subgraph.operators):
         if not needed.isdisjoint(operator.outputs):
             needed.update(operator.inputs)
             used.append(operator)
-    return used[::-1]
+    return attrs.evolve(subgraph, operators=used[::-1])
 
 
 @attrs.define
@@ -54,6 +54,10 @@ class _Fuser:
                 layer = self._sole_producer(layer.inputs[0])
             fits = x.dtype == F32 and x.type == operator.outputs[0].type
             if last and layer and fits and any(merge(layer, operator) for merge in _MERGES):
+                moved = last
+                while moved is not layer:  # What lay between has the new elements too.
+                    moved.inputs[0].origin = operator.outputs[0].origin
+                    moved = self.producers[moved.inputs[0]]
                 last.outputs, self.producers[operator.outputs[0]] = operator.outputs, last
                 return True
         self.producers.update(dict.fromkeys(operator.outputs, operator))

@@ -60,9 +60,9 @@ class Graph:
         operator = self._producers.get(x)
         return operator if operator and operator.builtin in builtins else None
 
-    def before(self, x: Tensor, builtin: str) -> Tensor:
-        """What `builtin` made `x` from; `x` itself if it has another origin."""
-        operator = self.made_by(x, builtin)
+    def before(self, x: Tensor, *builtins: str) -> Tensor:
+        """What one of `builtins` made `x` from; `x` itself if it has another origin."""
+        operator = self.made_by(x, *builtins)
         return operator.inputs[0] if operator else x
 
     def bind(
@@ -70,6 +70,10 @@ class Graph:
     ) -> None:
         """Let `tensors` stand for `values`, whose types define `sizes`."""
         self.tensors.update(zip(values, tensors, strict=True))
+        for value, x in zip(values, tensors):
+            while not x.origin:
+                x.origin = value
+                x = self.before(x, "TRANSPOSE", "RESHAPE")
         for size, index, axis in read_sizes(sizes, values):
             shape = self.shape_of(tensors[index])
             length = self.add("GATHER", TensorType(I32), shape, self.integers(axis), axis=0)

@@ -2,7 +2,6 @@
 
 from __future__ import annotations
 
-from ir.graph import Function
 from lowering.export import (
     complex_pairs,
     fourier,
@@ -15,10 +14,9 @@ from lowering.export import (
     trivial,
     widening,
 )
-from lowering.export.expansion import expand
 from lowering.tflite import ranks, workarounds
 
-EXPANSIONS = (
+GENERAL = (
     *trivial.RULES,
     # These hold for any dtype.
     *linalg.RULES,
@@ -32,10 +30,6 @@ EXPANSIONS = (
     *widening.RULES,
     *integers.RULES,
     *reals.RULES,
-    *workarounds.RULES,
-    *ranks.RULES,
 )
-
-
-def legalise(function: Function) -> Function:
-    return expand(function, EXPANSIONS)
+FOR_KERNELS = (*workarounds.RULES, *ranks.RULES)
+EXPANSIONS = (*GENERAL, *FOR_KERNELS)

@@ -2,14 +2,41 @@
 
 from __future__ import annotations
 
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from typing import Any
 
 import attrs
+import numpy as np
 
 from ir.dims import Shape
 from ir.errors import Location
-from ir.types import Array, DType, TensorType
+from ir.graph import Value
+from ir.types import F32, Array, DType, TensorType
+
+
+@attrs.frozen
+class Quantisation:
+    """An integer `q` stands for `scale * (q - zero_point)`."""
+
+    scales: tuple[float, ...]
+    """One, or one for each place along `axis`."""
+    zero_point: int = 0
+    axis: int = 0
+
+    @property
+    def scale(self) -> float:
+        (scale,) = self.scales
+        return scale
+
+    def encode(self, x: Array) -> Array:
+        steps = np.clip(np.rint(x / self.scale) + self.zero_point, -128, 127)
+        return np.array(steps, np.int8, order="C")
+
+    def decode(self, q: Array) -> Array:
+        shape = (-1, *[1] * (q.ndim - 1 - self.axis)) if self.scales[1:] else ()
+        return np.asarray(
+            (q.astype(F32) - self.zero_point) * np.array(self.scales, F32).reshape(shape)
+        )
 
 
 @attrs.define(eq=False)
@@ -21,6 +48,11 @@ class Tensor:
     """A constant's elements: a view in any layout and dtype, converted only as it is written."""
     default_shape: tuple[int, ...] | None = None
     """What an input has until it is resized. Without one, each dynamic length is 1."""
+    quantisation: Quantisation | None = None
+    variable: bool = False
+    """Whether an operator keeps its state here, as the recurrent layers of other converters do."""
+    origin: Value | None = None
+    """A value of the lowered function that has the same elements, in some order."""
 
     @property
     def dtype(self) -> DType:
@@ -50,6 +82,10 @@ class Operator:
     """Fields of the builtin's options. A `Subgraph` stands for its index."""
     location: Location | None = None
 
+    def with_subgraphs(self, change: Callable[[Subgraph], Subgraph]) -> Operator:
+        options = {k: change(x) if isinstance(x, Subgraph) else x for k, x in self.options.items()}
+        return attrs.evolve(self, options=options)
+
 
 @attrs.define(eq=False)
 class Subgraph:
@@ -76,6 +112,9 @@ class Model:
     signatures: list[Subgraph]
     """Each is called by its name, and those of its inputs and outputs."""
     metadata: dict[str, Tensor] = attrs.Factory(dict)
+
+    def operators(self) -> list[Operator]:
+        return [operator for subgraph in self.subgraphs() for operator in subgraph.operators]
 
     def subgraphs(self) -> list[Subgraph]:
         return [*self.signatures, *(inner for entry in self.signatures for inner in entry.nested())]

@@ -48,12 +48,12 @@ HIGHEST = 5
 @RULES.on()
 def lower_rank(op: Op, *operands: Sym) -> Expanded:
     ranks = [x.ndim for x in operands] + [len(op.shape) if isinstance(op, Broadcast) else 0]
-    if max(ranks) <= HIGHEST or (flat := _flattened(op, *operands)) is None:
+    if max(ranks) <= HIGHEST or (flat := flattened(op, *operands)) is None:
         return None
     return reshape(flat, result_types(op, *operands)[0].shape)
 
 
-def _flattened(op: Op, x: Sym, *others: Sym) -> Sym | None:
+def flattened(op: Op, x: Sym, *others: Sym) -> Sym | None:
     """The result's elements, in any shape."""
     match op:
         case Elementwise("complex" | "real" | "imag"):

@@ -6,9 +6,11 @@ import enum
 import re
 
 import attrs
-import numpy as np
+
+from ir.types import DTYPE_NAMES
 
 IDENTIFIER, VERSION = b"TFL3", 3
+DESCRIPTION = "numpy-tracer"
 
 
 @attrs.frozen
@@ -71,7 +73,8 @@ _OPTIONS = (
     ("Pool2DOptions", 5, "AVERAGE_POOL_2D MAX_POOL_2D L2_POOL_2D",
         f"{_STRIDES} filter_width:int32 filter_height:int32 {_ACTIVATION}"),
     ("FullyConnectedOptions", 8, "FULLY_CONNECTED",
-        f"{_ACTIVATION} weights_format:int8 keep_num_dims:bool"),
+        f"""{_ACTIVATION} weights_format:int8
+        keep_num_dims:bool asymmetric_quantize_inputs:bool"""),
     ("SoftmaxOptions", 9, "SOFTMAX", "beta:float32"),
     ("ConcatenationOptions", 10, "CONCATENATION", f"axis:int32 {_ACTIVATION}"),
     ("AddOptions", 11, "ADD", _ACTIVATION),
@@ -113,6 +116,7 @@ _OPTIONS = (
     ("ResizeNearestNeighborOptions", 74, "RESIZE_NEAREST_NEIGHBOR", _CORNERS),
     ("MirrorPadOptions", 77, "MIRROR_PAD", "mode:int8"),
     ("SplitVOptions", 79, "SPLIT_V", "num_splits:int32"),
+    ("UniqueOptions", 80, "UNIQUE", "idx_out_type:int8=2"),
     ("ReverseSequenceOptions", 87, "REVERSE_SEQUENCE", "seq_dim:int32 batch_dim:int32"),
     ("DepthToSpaceOptions", 94, "DEPTH_TO_SPACE", "block_size:int32"),
     ("CallOnceOptions", 103, "CALL_ONCE", "init_subgraph_index:int32"),
@@ -161,12 +165,25 @@ _BUILTINS = """
 """
 BUILTINS = {name: code for code, name in enumerate(_BUILTINS.split())}
 """All of them, so that a reader can name one that it does not know."""
+BUILTIN_NAMES = dict(enumerate(BUILTINS))
 
-_TENSOR_TYPES = """
-    float32=0 float16=1 int32=2 uint8=3 int64=4 bool=6 int16=7 complex64=8 int8=9 float64=10
-    complex128=11 uint64=12 uint32=15 uint16=16
+_TYPES = """
+    float32 float16 int32 uint8 int64 string bool int16 complex64 int8 float64 complex128 uint64
+    resource variant uint32 uint16 int4 bfloat16 int2 uint4 float8_e4m3fn float8_e5m2
 """
-TENSOR_TYPES = {np.dtype(t): int(code) for t, code in re.findall(r"(\w+)=(\d+)", _TENSOR_TYPES)}
+_TYPE_NAMES = dict(enumerate(_TYPES.split()))
+TENSOR_TYPES = {
+    d: code for d in DTYPE_NAMES for code, name in _TYPE_NAMES.items() if d.name == name
+}
+
+
+def type_name(code: int) -> str:
+    return _TYPE_NAMES.get(code, f"number {code}")
+
+
+def first_value_key(signature: str, state: str) -> str:
+    """The name of the metadata that holds the first value of a program's state."""
+    return f"initial:{signature}:{state}"
 
 
 class Padding(enum.IntEnum):

@@ -115,7 +115,7 @@ class _Tables:
         subgraphs = list(map(self.subgraph, self.subgraphs))
         return {
             "version": schema.VERSION,
-            "description": "numpy-tracer",
+            "description": schema.DESCRIPTION,
             "subgraphs": subgraphs,
             "operator_codes": [
                 {"deprecated_builtin_code": min(code, 127), "builtin_code": code, "version": v}
@@ -154,6 +154,12 @@ class _Tables:
         }
         if not is_static(x.shape):
             table["shape_signature"] = [n if isinstance(n, int) else -1 for n in x.shape]
+        if q := x.quantisation:
+            table["quantization"] = {
+                "scale": q.scales,
+                "zero_point": [q.zero_point] * len(q.scales),
+                "quantized_dimension": q.axis,
+            }
         return table
 
     def operator(self, operator: Operator, indices: Mapping[Tensor, int]) -> Table:
@@ -170,8 +176,24 @@ class _Tables:
         return table
 
 
+_QUANTISED_VERSIONS = {
+    ("ADD", "int8", "int8"): 2,
+    ("DEQUANTIZE", "int8"): 2,
+    ("DEQUANTIZE", "float16"): 3,
+    ("FULLY_CONNECTED", "int8", "int8"): 4,
+    ("FULLY_CONNECTED", "float32", "int8"): 12,
+    ("CONV_2D", "int8", "int8"): 3,
+    ("CONV_2D", "float32", "int8"): 5,
+    ("DEPTHWISE_CONV_2D", "int8", "int8"): 3,
+    ("DEPTHWISE_CONV_2D", "float32", "int8"): 6,
+}
+
+
 def _version(operator: Operator) -> int:
     """Raised by feature, so that a runtime from before the feature refuses the file."""
+    dtypes = tuple(x.dtype.name for x in operator.inputs[:2])
+    if version := _QUANTISED_VERSIONS.get((operator.builtin, *dtypes)):
+        return max(version, 5 if operator.options.get("keep_num_dims") else 1)
     match operator.builtin:
         case "BROADCAST_TO":
             return 2
@@ -191,7 +213,7 @@ def _flatbuffer(model: Table) -> bytes:
     return bytes(builder.Output())
 
 
-_SCALARS = {"bool", "int8", "uint8", "int32", "uint32", "uint64", "float32"}
+_SCALARS = {"bool", "int8", "uint8", "int32", "uint32", "int64", "uint64", "float32"}
 
 
 def _pack(builder: flatbuffers.Builder, type_: str, value: Any) -> Any:

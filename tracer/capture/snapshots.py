@@ -14,7 +14,7 @@ import numpy as np
 from ir.dims import evaluate_dim
 from ir.errors import TraceError
 from ir.graph import Function, Value
-from ir.interface import FROM_ARRAY, Output, Path, Tree
+from ir.interface import FROM_ARRAY, Output, Path, Tree, path_name
 from ir.types import Array
 from tracer.capture import context, finishing, state, tracing
 from tracer.capture.flow import choices, describing, forms
@@ -32,6 +32,8 @@ class Snapshot:
     rebuild: Rebuild
     """From the results, and the arguments by path, to Python's result."""
     unrolled: Sequence[tuple[Any, int, TraceError]]
+    arrays: Mapping[str, Array]
+    """The inputs that were given as arrays, by name."""
 
 
 def snapshot(function: Any, args: Sequence[Any], kwargs: Mapping[str, Any]) -> Snapshot:
@@ -92,7 +94,10 @@ def _finish(name: str, trace: Trace, result: Any) -> Snapshot:
         writes |= state.next_values(*store)
     writes |= {x: x.param for x in trace.inputs if x.is_state and x not in writes}
     made = finishing.function(trace, name, returns, results, writes, state.named(writes))
-    return Snapshot(made, rebuild, [(site[1], *rest) for site, rest in trace.unrolled.items()])
+    given = (x for x in trace.inputs if isinstance(x.example, np.ndarray | np.generic))
+    arrays = {path_name(x.source.path): np.asarray(x.example) for x in given if not x.is_state}
+    unrolled = [(site[1], *rest) for site, rest in trace.unrolled.items()]
+    return Snapshot(made, rebuild, unrolled, arrays)
 
 
 def _flattened(thing: Any, results: list[Value]) -> tuple[Tree, Rebuild]:

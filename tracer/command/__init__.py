@@ -4,6 +4,7 @@ from __future__ import annotations
 
 from collections.abc import Sequence
 from pathlib import Path
+from typing import Any
 
 import click
 
@@ -12,6 +13,7 @@ from tracer.command import running
 from tracer.command.array_files import array_writer
 from tracer.command.failures import Command
 from tracer.command.reads import protecting_reads
+from tracer.command.saving import save_options, with_save_options
 from tracer.command.targets import program_of
 from tracer.program.formats import FORMATS, files_written
 
@@ -20,7 +22,7 @@ TARGET is one of:
   model.py:predict           a function in a file
   package.module:predict     a function in a module
   "dsp.py:Filter(0.9).step"  any expression after the colon
-  model.tir                  a saved program, which takes only --bind
+  model.tir, model.tflite    a saved program, which takes only --bind
 
 \b
 Each ARGUMENT goes by position, or as NAME=VALUE:
@@ -38,6 +40,7 @@ _bind = click.option(
     metavar="NAME=FILE",
     help="Make an argument constant: weights from a .npy, .npz or .safetensors file.",
 )
+_signature = click.option("--signature", help="Which to take, of a .tflite file that has several.")
 
 
 @click.group(context_settings={"help_option_names": ["-h", "--help"]})
@@ -50,26 +53,53 @@ def main() -> None:
 @click.argument("target")
 @_words
 @_bind
+@_signature
 @click.option("--optimize", is_flag=True, help="Run the standard passes first.")
-def dump(target: str, words: Sequence[str], bindings: Sequence[str], optimize: bool) -> None:
+@click.option("--raw", is_flag=True, help="List a .tflite file's own tensors and ops.")
+def dump(
+    target: str,
+    words: Sequence[str],
+    bindings: Sequence[str],
+    signature: str | None,
+    optimize: bool,
+    raw: bool,
+) -> None:
     """Print a function's IR."""
-    program = program_of(target, words, bindings)
+    if raw and (words or bindings or signature or optimize):
+        raise click.UsageError("--raw takes a .tflite file and nothing else")
+    if raw:
+        from lowering.tflite.reading import listing
+
+        text = listing(Path(target))
+    else:
+        program = program_of(target, words, bindings, signature)
+        text = str(program.optimize() if optimize else program)
     # As bytes, since IR text is UTF-8 whatever the terminal's encoding.
-    click.echo(str(program.optimize() if optimize else program).encode())
+    click.echo(text.encode())
 
 
 @main.command("compile", cls=Command, epilog=_TARGET_HELP)
 @click.argument("target")
 @_words
 @_bind
+@_signature
 @click.option(
     "-o", "--output", type=_FILE, required=True, help=f"The file to write: {', '.join(FORMATS)}."
 )
-def compile_(target: str, words: Sequence[str], bindings: Sequence[str], output: Path) -> None:
-    """Write a function to a file."""
+@with_save_options
+def compile_(
+    target: str,
+    words: Sequence[str],
+    bindings: Sequence[str],
+    signature: str | None,
+    output: Path,
+    **given: Any,
+) -> None:
+    """Write a function to a file. A model file is checked in its runtime first."""
     with protecting_reads(files_written(output)):
-        program = program_of(target, words, bindings)
-    report = program.save(output)
+        program = program_of(target, words, bindings, signature)
+        options = save_options(program, given)
+    report = program.save(output, **options)
     click.echo(report or f"Wrote {output}")
 
 
@@ -77,14 +107,16 @@ def compile_(target: str, words: Sequence[str], bindings: Sequence[str], output:
 @click.argument("file", type=_FILE)
 @click.argument("words", nargs=-1, metavar="[INPUT]...")
 @click.option("-o", "--output", type=_FILE, help="Write the outputs to this .npz or .npy file.")
-@click.option(
-    "--backend", default=DEFAULT_BACKEND, show_default=True, help="What runs a .tir file."
-)
-@click.option("--signature", help="Which to run, in a .tflite file that has several.")
+@click.option("--backend", help=f"Load the file, and run it on this.  [default: {DEFAULT_BACKEND}]")
+@_signature
 def run(
-    file: Path, words: Sequence[str], output: Path | None, backend: str, signature: str | None
+    file: Path,
+    words: Sequence[str],
+    output: Path | None,
+    backend: str | None,
+    signature: str | None,
 ) -> None:
-    """Run a .tir file, or a .tflite file in LiteRT.
+    """Run a .tir file, a .tflite file (in LiteRT, if it can), or an .onnx file in ONNX Runtime.
 
     Each INPUT is a .npy file or a number, by position or as NAME=VALUE, or a .npz file that holds
     inputs by name.

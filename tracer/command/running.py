@@ -5,15 +5,17 @@ from __future__ import annotations
 import importlib.util
 import textwrap
 import threading
-from collections.abc import Mapping, Sequence
+from collections.abc import Callable, Mapping, Sequence
 from pathlib import Path
 from typing import Any, Protocol
 
+import attrs
 import numpy as np
 
 from ir.errors import LoadError
 from ir.graph import Value
 from ir.types import Array, TensorType
+from tracer.backends import DEFAULT_BACKEND
 from tracer.command.words import Arguments, value_of
 from tracer.program import ArgumentError, load
 from tracer.program.arguments import as_array, check_shapes, listing
@@ -26,12 +28,18 @@ class Model(Protocol):
     def run(self, inputs: Mapping[str, Any]) -> Mapping[str, Array]: ...
 
 
-def open_model(file: Path, signature: str | None, backend: str) -> Model:
-    if file.suffix.lower() == ".tflite":
-        return _LiteRTModel(file, signature)
-    if file.suffix.lower() != ".tir":
-        raise LoadError(f"cannot run {file}", hint="the name must end in .tir or .tflite")
-    return load(file, signature, backend=backend)
+def open_model(file: Path, signature: str | None, backend: str | None) -> Model:
+    suffix = file.suffix.lower()
+    if suffix not in (".tir", ".tflite", ".onnx"):
+        raise LoadError(f"cannot run {file}", hint="the name must end in .tir, .tflite or .onnx")
+    if suffix == ".onnx":
+        if signature or backend:
+            raise LoadError(
+                f"only ONNX Runtime runs {file}", hint="leave --signature and --backend out"
+            )
+        return _in_onnx_runtime(file)
+    hosted = _in_litert(file, signature) if suffix == ".tflite" and not backend else None
+    return hosted or load(file, signature, backend=backend or DEFAULT_BACKEND)
 
 
 def inputs_of(model: Model, words: Sequence[str]) -> dict[str, Any]:
@@ -59,47 +67,53 @@ def summary(outputs: Mapping[str, Array]) -> str:
     return "\n".join(lines) or "The program has no outputs."
 
 
-class _LiteRTModel:
-    def __init__(self, file: Path, signature: str | None) -> None:
-        if importlib.util.find_spec("ai_edge_litert") is None:
-            raise LoadError(
-                f"running {file} needs LiteRT, which is not installed",
-                hint='install the litert extra: pip install ".[litert]" in the source folder',
-            )
-        from ai_edge_litert.interpreter import Interpreter
+@attrs.frozen
+class _Hosted:
+    """A file that its own runtime runs, in a child process."""
 
-        try:
-            self.content = file.read_bytes()
-            interpreter = Interpreter(model_content=self.content)
-        except OSError as error:
-            raise LoadError(f"cannot read {file}: {error.strerror or error}") from error
-        except (RuntimeError, ValueError) as error:
-            raise LoadError(f"LiteRT cannot read {file}: {error}") from error
-        names = list(interpreter.get_signature_list())
-        self.signature = names[0] if signature is None and len(names) == 1 else signature
-        if self.signature not in names:
-            raise LoadError(
-                f"{file} has the signatures: {listing(names)}", hint="choose one with --signature"
-            )
-        details = interpreter.get_signature_runner(self.signature).get_input_details()
-        ordered = sorted(details.items(), key=lambda item: item[1]["index"])
-        self.inputs = {name: _type_of(tensor) for name, tensor in ordered}
+    inputs: Mapping[str, TensorType]
+    call: Callable[[Mapping[str, Array]], Mapping[str, Array]]
 
     def run(self, inputs: Mapping[str, Any]) -> Mapping[str, Array]:
-        from lowering.tflite.runner import Runner
-
         if missing := [f"{name}: {x}" for name, x in self.inputs.items() if name not in inputs]:
             raise ArgumentError(f"the file was not given {listing(missing)}")
         arrays = {name: _narrowed(inputs[name], name, x) for name, x in self.inputs.items()}
         params = list(map(Value, self.inputs.values()))
         check_shapes(params, [(name,) for name in arrays], [*arrays.values()])
+        return self.call(arrays)
+
+
+def _in_litert(file: Path, signature: str | None) -> Model | None:
+    """Nothing without LiteRT, or for a file that has no signature to call."""
+    if importlib.util.find_spec("ai_edge_litert") is None:
+        return None
+    from lowering.tflite.reading import signature_inputs
+    from lowering.tflite.runner import Runner
+
+    if (found := signature_inputs(file, signature)) is None:
+        return None
+    name, inputs = found
+
+    def call(arrays: Mapping[str, Array]) -> Mapping[str, Array]:
         with Runner(seconds=threading.TIMEOUT_MAX) as runner:
-            return runner.run(self.content, [arrays], self.signature).outputs[0]
+            return runner.run(file, [arrays], name).outputs[0]
+
+    return _Hosted(inputs, call)
 
 
-def _type_of(tensor: Mapping[str, Any]) -> TensorType:
-    lengths = (int(n) if n >= 0 else Value.length("?").dim for n in tensor["shape_signature"])
-    return TensorType(tensor["dtype"], tuple(lengths))
+def _in_onnx_runtime(file: Path) -> Model:
+    if not all(map(importlib.util.find_spec, ("onnx", "onnxruntime"))):
+        raise LoadError(
+            f"running {file} needs ONNX Runtime and onnx, which are not both installed",
+            hint='install the onnx extra: pip install ".[onnx]" in the source folder',
+        )
+    from lowering.onnx.runner import Runner, inputs_of
+
+    def call(arrays: Mapping[str, Array]) -> Mapping[str, Array]:
+        with Runner(seconds=threading.TIMEOUT_MAX) as runner:
+            return runner.run(file, [arrays])[0]
+
+    return _Hosted(inputs_of(file), call)
 
 
 def _narrowed(value: Any, name: str, type_: TensorType) -> Array:

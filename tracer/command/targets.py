@@ -21,7 +21,9 @@ from tracer.program.formats import FORMATS
 _CODE = re.compile(r"(.+?\.py|[\w.]+):(?![\\/])(.*)", re.IGNORECASE | re.DOTALL)
 
 
-def program_of(target: str, words: Sequence[str], bindings: Sequence[str]) -> Program:
+def program_of(
+    target: str, words: Sequence[str], bindings: Sequence[str], signature: str | None
+) -> Program:
     weights = Arguments.read(bindings, lambda word: read_arrays(Path(word)))
     weights.unpack_archives()
     if weights.positional:
@@ -29,12 +31,14 @@ def program_of(target: str, words: Sequence[str], bindings: Sequence[str]) -> Pr
     arguments = Arguments.read(words, value_of)
     suffix = Path(target).suffix.lower()
     if code := _CODE.fullmatch(f"{target}:" if suffix == ".py" else target):
+        if signature is not None:
+            raise Error(f"{target} has no signatures", hint="leave --signature out")
         with imported(code[1]) as module:
             function = _evaluate(code[2], module, code[1])
             if not isinstance(function, Program):
                 return _trace(function, arguments, weights.named)
     elif suffix in FORMATS:
-        function = load(target)
+        function = load(target, signature)
     else:
         raise Error(
             f"{target!r} is not a target",
@@ -46,6 +50,13 @@ def program_of(target: str, words: Sequence[str], bindings: Sequence[str]) -> Pr
             hint=f"its inputs are {listing(f'{n}={spec}' for n, spec in function.inputs.items())}",
         )
     return function.bind(**weights.named) if weights.named else function
+
+
+def function_of(target: str) -> Callable[..., Any]:
+    if not (code := _CODE.fullmatch(target)):
+        raise Error(f"{target!r} names no function", hint="write model.py:NAME")
+    with imported(code[1]) as module:
+        return _evaluate(code[2], module, code[1])
 
 
 def _evaluate(expression: str, module: ModuleType, name: str) -> Callable[..., Any]:

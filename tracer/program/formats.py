@@ -2,12 +2,13 @@
 
 from __future__ import annotations
 
+import functools
 import importlib
 import inspect
 import os
 from collections.abc import Mapping
 from pathlib import Path
-from typing import IO, Any, TypeAlias, cast
+from typing import IO, TYPE_CHECKING, Any, TypeAlias, cast
 
 import attrs
 
@@ -16,7 +17,12 @@ from ir.errors import Error, ExportError, LoadError
 from ir.graph import Function
 from lowering.files import Target
 
+if TYPE_CHECKING:
+    from tracer.program.program import Program
+
 File: TypeAlias = str | os.PathLike[str] | IO[bytes]
+
+CHECK_OPTIONS = ("examples", "check", "tolerance")
 
 
 @attrs.frozen
@@ -29,44 +35,58 @@ class Format:
     loads: bool = False
     """Whether the module has `load(source)`, which also takes a signature's name if it has any."""
     companion: str | None = None
-    """The suffix that is added for a second file, which holds the data."""
+    """The name of a second file, from the `name` or the `stem` of the first."""
+    is_model: bool = False
+    """Whether `save` gives a `Written`, with which the file is checked in its runtime."""
 
 
 FORMATS = {
-    ".tir": Format("lowering.tir", optimizes=False, loads=True, companion=".npz"),
-    ".py": Format("lowering.numpy_source", companion=".npz"),
-    ".tflite": Format("lowering.tflite", signatures=True),
-    ".onnx": Format("lowering.onnx", companion=".data"),
+    ".tir": Format("lowering.tir", optimizes=False, loads=True, companion="{name}.npz"),
+    ".py": Format("lowering.numpy_source", companion="{name}.npz"),
+    ".tflite": Format("lowering.tflite", signatures=True, is_model=True, loads=True),
+    ".onnx": Format("lowering.onnx", companion="{name}.data", is_model=True),
+    ".cc": Format("lowering.tflite.micro.c_array", companion="{stem}.h", is_model=True),
 }
 
 
 def write(
     file: File,
-    functions: Function | Mapping[str, Function],
+    programs: Program | Mapping[str, Program],
     format: str | None,
     options: Mapping[str, Any],
 ) -> Any:
     target = _target(file, ExportError)
     suffix = _suffix(target, format, FORMATS, "write", ExportError)
     row = FORMATS[suffix]
-    if isinstance(functions, Mapping) and not row.signatures:
+    if isinstance(programs, Mapping) and not row.signatures:
         able = " or ".join(suffix for suffix, row in FORMATS.items() if row.signatures)
         raise ExportError(
             f"a {suffix} file has no signatures",
             hint=f"save each program to a file of its own, or all to a {able} file",
         )
     save = importlib.import_module(row.module).save
-    known = list(inspect.signature(save).parameters)[2:]
+    own = list(inspect.signature(save).parameters)[2:]
+    known = list(dict.fromkeys([*own, *CHECK_OPTIONS] if row.is_model else own))
     if unknown := [name for name in options if name not in known]:
         raise ExportError(
             f"a {suffix} file has no option {', '.join(unknown)}",
             hint=f"its options are {', '.join(known)}" if known else "this format has no options",
         )
-    if row.optimizes and isinstance(functions, Mapping):
-        functions = {name: passes.optimize(function) for name, function in functions.items()}
-    elif row.optimizes and isinstance(functions, Function):
-        functions = passes.optimize(functions)
-    return save(functions, target, **options)
+
+    def prepared(program: Program) -> Function:
+        return passes.optimize(program.function) if row.optimizes else program.function
+
+    functions: Function | Mapping[str, Function]
+    if isinstance(programs, Mapping):
+        functions = {name: prepared(program) for name, program in programs.items()}
+    else:
+        functions = prepared(programs)
+    if not row.is_model:
+        return save(functions, target, **options)
+    from tracer.program.checking import save_checked
+
+    writer = functools.partial(save, functions)
+    return save_checked(writer, target, programs, calibrates="examples" in own, **options)
 
 
 def read(file: File, signature: str | None, format: str | None) -> Function:
@@ -83,7 +103,9 @@ def read(file: File, signature: str | None, format: str | None) -> Function:
 def files_written(path: Path) -> list[Path]:
     """All that saving to `path` may replace."""
     row = FORMATS[_suffix(path, None, FORMATS, "write", ExportError)]
-    return [path, path.with_name(path.name + row.companion)] if row.companion else [path]
+    if not row.companion:
+        return [path]
+    return [path, path.with_name(row.companion.format(name=path.name, stem=path.stem))]
 
 
 def _target(file: File, error: type[Error]) -> Target:

@@ -44,6 +44,7 @@ class Program:
         *,
         bound: Mapping[Path, Array] | None = None,
         optimized: bool = False,
+        traced_with: Mapping[str, Array] | None = None,
     ) -> None:
         if function.interface is None:
             raise Error(f"@{function.name} has no interface, so Python cannot call it")
@@ -54,6 +55,11 @@ class Program:
         self._bound = dict(bound or {})
         self._optimized = optimized
         self._signature = Signature(function, function.interface, self._bound)
+        self.arguments = tuple(map(path_name, self._signature.arguments.values()))
+        """The names of the inputs that a caller gives: all but state."""
+        given = traced_with or {}
+        self.traced_with = {name: given[name] for name in self.arguments if name in given}
+        """The inputs that were arrays, not specs, by name. A model file is checked on these."""
         self._executable: Executable | None = None
         self._state: dict[int, Array] = {}
         self._lock = threading.RLock()
@@ -123,7 +129,7 @@ class Program:
     ) -> Program:
         """The program after the standard passes, or those given. It runs just as it prints."""
         function = pass_library.optimize(self.function, passes)
-        return Program(function, self._rebuild, self.backend, bound=self._bound, optimized=True)
+        return self._changed(function=function, optimized=True)
 
     def bind(self, /, **arguments: Any) -> Program:
         """The program with copies of these arguments as constants; written ones become state."""
@@ -140,11 +146,27 @@ class Program:
             arrays[index].flags.writeable = False
         function = binding.bind(self.function, self._interface, arrays)
         bound = self._bound | {chosen[index]: array for index, array in arrays.items()}
-        return Program(function, self._rebuild, self.backend, bound=bound)
+        return self._changed(function=function, bound=bound, optimized=False)
+
+    def on_backend(self, backend: str) -> Program:
+        """The same program, for another backend to run."""
+        return self._changed(backend=backend)
+
+    def inputs_of(self, example: Any) -> dict[str, Array]:
+        """What `run` takes, from the arguments of a call: a tuple, a mapping or a single one."""
+        signature, paths = self._signature, self._interface.paths
+        if isinstance(example, Mapping):
+            values = signature.pick((), example)
+        else:
+            values = signature.pick(example if isinstance(example, tuple) else (example,), {})
+        return {path_name(paths[i]): array for i, array in signature.convert(values).items()}
 
     def save(self, file: File, *, format: str | None = None, **options: Any) -> Any:
-        """Write the format that the suffix names. All but `.tir` get the optimised program."""
-        return formats.write(file, self.function, format, options)
+        """Write the format that the suffix names. All but `.tir` get the optimised program.
+
+        A model file is checked in its runtime before it is put in place, and gives a report.
+        """
+        return formats.write(file, self, format, options)
 
     def __getstate__(self) -> dict[str, Any]:
         """What a `.tir` file holds, and the present state."""
@@ -163,6 +185,17 @@ class Program:
         state = pickled.pop("state")
         Program.__init__(self, function, **pickled)
         self._state = state
+
+    def _changed(self, **changes: Any) -> Program:
+        same: dict[str, Any] = {
+            "function": self.function,
+            "rebuild": self._rebuild,
+            "backend": self.backend,
+            "bound": self._bound,
+            "optimized": self._optimized,
+            "traced_with": self.traced_with,
+        }
+        return Program(**same | changes)
 
     def _call_in_trace(self, values: Mapping[int, Any]) -> Any:
         if self._interface.state:
@@ -239,5 +272,4 @@ def save(
             "expected a mapping from the signatures' names to programs",
             hint='write tracer.save("m.tflite", {"encode": tracer.trace(encode, x), ...})',
         )
-    functions = {name: program.function for name, program in programs.items()}
-    return formats.write(file, functions, format, options)
+    return formats.write(file, programs, format, options)

@@ -18,6 +18,7 @@ def subgraph(
     types: Sequence[TensorType],
     build: Callable[[Graph, list[Tensor]], Sequence[Tensor]],
     passes_through: bool = False,
+    graph: Graph | None = None,
 ) -> Subgraph:
     """What `build` makes of new inputs. Each output is a tensor of its own.
 
@@ -25,7 +26,7 @@ def subgraph(
     it needs no copy, which `passes_through` allows. It crashes on a branch that returns what was
     computed while planning.
     """
-    g, inputs = Graph(), [Tensor(stored(type_)) for type_ in types]
+    g, inputs = graph or Graph(), [Tensor(stored(type_)) for type_ in types]
     outputs = list(build(g, inputs))
     taken = set(inputs)
     for index, x in enumerate(outputs):
@@ -33,6 +34,7 @@ def subgraph(
             outputs[index] = g.run_time_copy(x)
         elif x in taken and not (passes_through and x is inputs[index]):
             outputs[index] = g.copy(x)
+        outputs[index].origin = x.origin
         taken.add(x)
     return fuse(Subgraph(name, inputs, g.operators, outputs))
 

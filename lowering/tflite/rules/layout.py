@@ -120,6 +120,8 @@ def slice_(g: Graph, op: Slice, node: Node, x: Tensor) -> Tensor:
 
 @lowers("update")
 def update(g: Graph, op: Update, node: Node, x: Tensor, part: Tensor) -> Tensor:
+    if not x.rank:
+        return part
     spans = spans_of(op.index)
     shape = tuple(span.length for span in spans)
     block = g.reshape(part, shape) if part.rank else g.broadcast(part, shape)

@@ -14,7 +14,7 @@ pytestmark = pytest.mark.filterwarnings("ignore::lowering.export.diagnostics.Exp
 
 
 def builtins(function):
-    (entry,) = convert({"main": function}).signatures
+    (entry,) = convert({"main": function})[0].signatures
     return [operator.builtin for operator in entry.operators]
 
 

@@ -1,0 +1,45 @@
+"""The options of a TFLite file."""
+
+from __future__ import annotations
+
+from typing import Any
+
+import attrs
+
+from ir.errors import ExportError
+
+CHOICES = {
+    "quantize": ("float16", "dynamic", "int8"),
+    "io": ("float", "quantized"),
+    "target": ("litert", "micro"),
+}
+
+
+def _parts(given: Any) -> tuple[Any, ...]:
+    return tuple(given) if isinstance(given, list | tuple | set) else (given,) if given else ()
+
+
+@attrs.frozen
+class Options:
+    quantize: str | None
+    io: str
+    keep_float: tuple[Any, ...] = attrs.field(converter=_parts)
+    target: str
+
+    def __attrs_post_init__(self) -> None:
+        for name, choices in CHOICES.items():
+            if (value := getattr(self, name)) not in choices and (value or name != "quantize"):
+                hint = f"choose {' or '.join(map(repr, choices))}"
+                raise ExportError(f"there is no {name}={value!r}", hint=hint)
+        if self.io == "quantized" and self.quantize != "int8":
+            raise ExportError("io='quantized' needs quantize='int8'")
+        if self.keep_float and not self.quantize:
+            raise ExportError("keep_float needs quantize: without it, all is float")
+        if self.is_micro and self.quantize not in (None, "int8"):
+            raise ExportError(
+                f"Micro cannot run quantize={self.quantize!r}", hint="use quantize='int8'"
+            )
+
+    @property
+    def is_micro(self) -> bool:
+        return self.target == "micro"

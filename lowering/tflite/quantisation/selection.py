@@ -1,0 +1,68 @@
+"""Naming operators, for the report by layer and for `keep_float`."""
+
+from __future__ import annotations
+
+import inspect
+import re
+from collections import Counter
+from collections.abc import Callable, Sequence
+from pathlib import PurePath
+from typing import Any
+
+from ir.errors import ExportError, Location
+from lowering.tflite.fusion import CHANNEL_AXIS
+from lowering.tflite.model import Model, Operator
+
+SMALLEST_TABLE = 1024
+_LINES = re.compile(r"(.+):([0-9]+)(?:-([0-9]+))?")
+
+
+def is_table_lookup(operator: Operator) -> bool:
+    """Whether it takes rows of a large constant matrix, as an embedding does."""
+    if operator.builtin != "GATHER" or operator.options["axis"]:
+        return False
+    table = operator.inputs[0]
+    is_large = table.data is not None and table.data.size >= SMALLEST_TABLE
+    return is_large and table.rank == 2 and table.dtype.kind == "f"
+
+
+def layers_of(model: Model) -> dict[Operator, str]:
+    """The operators that have weights, as `CONV_2D#1`, `CONV_2D#2`, ..."""
+    counts, labels = Counter[str](), {}
+    for operator in model.operators():
+        if operator.builtin in CHANNEL_AXIS or is_table_lookup(operator):
+            counts[operator.builtin] += 1
+            labels[operator] = f"{operator.builtin}#{counts[operator.builtin]}"
+    return labels
+
+
+def kept_in_float(model: Model, parts: Sequence[Any]) -> set[Operator]:
+    labels, kept = layers_of(model), set()
+    for part in parts:
+        covers = _lines_of(part)
+        matching = {
+            operator
+            for operator in model.operators()
+            if part in (operator.builtin, labels.get(operator, ""))
+            or (operator.location and covers(operator.location))
+        }
+        if not matching:
+            raise ExportError(
+                f"keep_float: {getattr(part, '__name__', part)!r} names no part of the file",
+                hint='give a function, lines ("model.py:12-20"), an operator ("SOFTMAX"), '
+                'or a layer of the report ("CONV_2D#1")',
+            )
+        kept |= matching
+    return kept
+
+
+def _lines_of(part: Any) -> Callable[[Location], bool]:
+    if isinstance(part, str) and (given := _LINES.fullmatch(part)):
+        file, first, last = given[1], int(given[2]), int(given[3] or given[2])
+    elif code := getattr(inspect.unwrap(part) if callable(part) else None, "__code__", None):
+        file, first = code.co_filename, code.co_firstlineno
+        last = max(end or first for _, end, _, _ in code.co_positions())
+    else:
+        return lambda at: False
+    tail = PurePath(file).parts
+    return lambda at: first <= at.line <= last and PurePath(at.file).parts[-len(tail) :] == tail

@@ -1,0 +1,34 @@
+"""From functions to the model of a file: lowered for its target, and then quantised."""
+
+from __future__ import annotations
+
+from collections.abc import Mapping
+
+from ir.errors import ExportError
+from ir.graph import Function
+from lowering.export.written import DEFAULT_SIGNATURE, Calls
+from lowering.tflite.conversion import convert
+from lowering.tflite.micro import conversion as micro
+from lowering.tflite.micro.written import WrittenForMicro
+from lowering.tflite.options import Options
+from lowering.tflite.quantisation import quantise
+from lowering.tflite.written import WrittenForLiteRT
+
+
+def build(
+    program: Function | Mapping[str, Function], examples: Calls | None, options: Options
+) -> WrittenForLiteRT:
+    signatures = {DEFAULT_SIGNATURE: program} if isinstance(program, Function) else program
+    if not signatures or not all(isinstance(name, str) and name for name in signatures):
+        raise ExportError(
+            f"a file needs signatures with names, but got {list(signatures)}",
+            hint='pass a program, or a dict such as {"encode": program}',
+        )
+    in_float, functions = micro.convert(signatures) if options.is_micro else convert(signatures)
+    model, twins = (
+        quantise(in_float, functions, options, examples or {})
+        if options.quantize
+        else (in_float, {})
+    )
+    kind = WrittenForMicro if options.is_micro else WrittenForLiteRT
+    return kind(model, in_float, twins, options)
