@@ -156,6 +156,16 @@ def test_a_captured_generator_is_found_on_each_call():
     assert (jitted(), traces(jitted)) == (generator(2).random(), 1)
 
 
+def test_an_inlined_program_keeps_its_own_generator():
+    def draw():
+        return rng.random()
+
+    rng = generator(1)
+    program, rng = tracer.trace(draw), generator(2)
+    jitted = tracer.jit(lambda: (program(), draw()), backend="native")
+    assert jitted() == (generator(1).random(), generator(2).random())
+
+
 def test_lengths_that_vary():
     def f(rng, n):
         return rng.random((rng.integers(4), 2)), rng.integers(0, 5, [n, n])

@@ -18,7 +18,7 @@ from ir.functions.arguments import as_items, as_shape
 from ir.graph import Value
 from ir.ops import Draw
 from ir.types import DTYPE_NAMES, F32, F64, I64, DType, TensorType
-from tracer.capture import actuals, recipes
+from tracer.capture import actuals, context, recipes
 from tracer.capture.calls import probing
 from tracer.capture.objects import foreign
 from tracer.capture.values import placeholders
@@ -44,10 +44,16 @@ class _Request:
 
 @attrs.frozen
 class _Finder:
-    """Gives the generator of the call that is running. Those with one home are equal."""
+    """Gives the generator of the call that is running. Those with one key are equal."""
 
-    home: object
+    key: object
     recipe: recipes.Recipe = attrs.field(eq=False)
+
+    @staticmethod
+    def of(generator: foreign.Foreign) -> _Finder:
+        # A Program keeps the object that it found, and may be inlined where the home has another.
+        kept = None if context.current().live else id(generator._example)
+        return _Finder((generator._home, kept), recipes.Recipes(copies=True).of(generator))
 
     def __call__(self) -> Any:
         return self.recipe(recipes.Run((), recipes.ARGUMENTS.get()))
@@ -125,8 +131,7 @@ def describe(name: str, args: Any, kwargs: Any) -> Described | None:
         return None
     if not all(_is_scalar(x, I64) for x in lengths):
         return None
-    finder = _Finder(owner._home, recipes.Recipes(copies=True).of(owner))
-    draw = Draw(request.distribution, request.dtype, len(request.parameters), finder)
+    draw = Draw(request.distribution, request.dtype, len(request.parameters), _Finder.of(owner))
     parameters = tuple(fn.lift(_symbolic(x)).value for x in request.parameters)
     if request.size is not None:
         result = probing.Slot("array", TensorType(draw.dtype, as_shape([*map(_symbolic, lengths)])))

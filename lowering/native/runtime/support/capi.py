@@ -40,11 +40,15 @@ class ArrayFields(Record):
     memory_handler: int
 
 
+_capsule_pointer = ctypes.PYFUNCTYPE(ctypes.c_void_p, ctypes.py_object, ctypes.c_char_p)(
+    ("PyCapsule_GetPointer", ctypes.pythonapi)
+)
+
+
 @in_python
 def capsule_contents(capsule: object, name: bytes | None = None) -> Words:
     """Raises `ValueError` if the capsule has another name."""
-    signature = ctypes.PYFUNCTYPE(ctypes.c_void_p, ctypes.py_object, ctypes.c_char_p)
-    return Words(signature(("PyCapsule_GetPointer", ctypes.pythonapi))(capsule, name))
+    return Words(_capsule_pointer(capsule, name))
 
 
 @in_python
