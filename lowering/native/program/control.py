@@ -178,7 +178,7 @@ def _most_steps(op: ops.Loop) -> float:
 
 
 def _lower_on_threads(state: State, op: ops.For, step: Callable[[], tuple[Block, float]]) -> None:
-    code, steps = state.code, greatest(op.stop - op.start, 0)
+    code, steps = state.code, greatest(op.stop, op.start) - op.start
     state.chunk = chunk = fresh("name", I64)
     body, work = step()
     state.chunk = None
