@@ -1,6 +1,7 @@
 """A pretrained model through every stage, against the export that its publishers made."""
 
 import importlib
+from collections import Counter
 
 import numpy as np
 import pytest
@@ -13,6 +14,10 @@ pytestmark = [
     pytest.mark.slow,
     pytest.mark.filterwarnings("ignore:a model file cannot raise"),  # On a token id out of range.
 ]
+
+PUBLISHED = "Xenova/all-MiniLM-L6-v2", "onnx/model.onnx"
+SMALL_OPERATORS = {"Gather", "Concat", "Min", "Reshape", "ReduceSum", "Mul", "Div", "Sqrt"}
+"""Those of sizes and of the pooling, which the published export lacks."""
 
 RUN_SAVED_SOURCE = """
 import importlib.util, numpy, minilm
@@ -50,7 +55,7 @@ def assert_embeds(embed, batches):
 
 
 def test_numpy_agrees_with_the_published_export(example, batches):
-    file = example.hf_hub_download("Xenova/all-MiniLM-L6-v2", "onnx/model.onnx")
+    file = example.hf_hub_download(*PUBLISHED)
     session = needs("onnxruntime").InferenceSession(file)
 
     def embed(ids, mask):
@@ -90,3 +95,25 @@ def test_tflite(model, batches, tmp_path):
     model.save(tmp_path / "minilm.tflite")
     call = litert.Interpreter(model_path=str(tmp_path / "minilm.tflite")).get_signature_runner()
     assert_embeds(lambda ids, mask: call(ids=ids, mask=mask)["output_0"], batches)
+
+
+def test_tflite_is_read_back(model, batches, tmp_path):
+    model.save(tmp_path / "minilm.tflite", check=False)
+    assert_embeds(tracer.load(tmp_path / "minilm.tflite"), batches)
+
+
+def test_onnx_is_fused_as_the_published_export_is(example, model, batches, tmp_path):
+    onnx, runtime = needs("onnx"), needs("onnxruntime")
+
+    def opened(file):
+        options = runtime.SessionOptions()
+        options.graph_optimization_level = runtime.GraphOptimizationLevel.ORT_ENABLE_EXTENDED
+        options.optimized_model_filepath = str(tmp_path / "fused.onnx")
+        session = runtime.InferenceSession(file, options)
+        counts = Counter(node.op_type for node in onnx.load(tmp_path / "fused.onnx").graph.node)
+        return session, {name: n for name, n in counts.items() if name not in SMALL_OPERATORS}
+
+    model.save(tmp_path / "minilm.onnx")
+    session, ours = opened(tmp_path / "minilm.onnx")
+    assert_embeds(lambda ids, mask: session.run(None, {"ids": ids, "mask": mask})[0], batches)
+    assert ours == opened(example.hf_hub_download(*PUBLISHED))[1]

@@ -78,7 +78,7 @@ def cancel_pool_scale(b: Builder, node: Node) -> Value | None:
     return _as_result(Sym(x), node) if averages and close((scale, shift), (1, 0)) else None
 
 
-def reduced_along(spread: Value, ufunc: str, x: Value) -> int | None:
+def _reduced_along(spread: Value, ufunc: str, x: Value) -> int | None:
     """The axis, if `spread` is `ufunc.reduce(x, axis, keepdims=True)` broadcast against `x`."""
     kept = reduced = unbroadcast(spread)
     if kept.node and isinstance(kept.op, Reshape):
@@ -91,10 +91,10 @@ def reduced_along(spread: Value, ufunc: str, x: Value) -> int | None:
 
 @rule(Pat("divide", var("e", Pat("exp", _X)), var("total")))
 def find_softmax(b: Builder, e: Value, x: Value, total: Value) -> Value | None:
-    if (axis := reduced_along(total, "add", e)) is None or x.rank > HIGHEST_RANK:
+    if (axis := _reduced_along(total, "add", e)) is None or x.rank > HIGHEST_RANK:
         return None
     shifted = operands_of(x, "subtract")
-    if shifted and reduced_along(shifted[1], "maximum", shifted[0]) == axis:
+    if shifted and _reduced_along(shifted[1], "maximum", shifted[0]) == axis:
         x = shifted[0]
     return layers.softmax(Sym(x), axis=axis).value
 

@@ -8,34 +8,35 @@ from ir import functions as fn
 from ir.builder import Builder
 from ir.graph import Node, Value
 from ir.matchers import Pat, var
-from ir.ops import Composite, constant_of
+from ir.ops import Composite, Reduce, Reshape, constant_of
 from ir.symbolic import Sym
 from ir.types import F32
 from passes.recognition import layers
-from passes.recognition.activations import reduced_along
 from passes.recognition.arithmetic import close, lines, number, operands_of, unbroadcast
 from passes.rewriting import rule
 
 
-def _mean_plus(spread: Value, x: Value) -> float | None:
-    """The constant, if `spread` is that more than the mean over the last axis of `x`."""
-    for total, scale, shift in lines(unbroadcast(spread)):
-        if isinstance(n := x.shape[-1], int) and reduced_along(total, "add", x) == x.rank - 1:
-            return float(shift) if close([scale * n], [1]) else None
-    return None
+def _mean(spread: Value) -> tuple[Value, float] | None:
+    """`(x, shift)`, if `spread` is `x.mean(-1, keepdims=True) + shift`."""
+    kept = unbroadcast(spread)
+    *_, (total, scale, shift) = lines(kept)
+    if total.node and isinstance(total.op, Reshape):
+        *_, (total, inner_scale, inner_shift) = lines(total.node.operands[0])
+        scale, shift = scale * inner_scale, shift + scale * inner_shift
+    if not total.node or total.op != Reduce("add", (total.rank,)):
+        return None
+    (x,) = total.node.operands
+    in_place = (1,) * (x.rank - kept.rank) + kept.shape == (*total.shape, 1)
+    averages = isinstance(n := x.shape[-1], int) and close([scale * n], [1])
+    return (x, float(shift)) if in_place and averages else None
 
 
 def _normalised(centred: Value, variance: Value) -> Sym | None:
     """`centred / sqrt(variance)` as a layer. Plain statistics add no epsilon, and stay exact."""
-    x, mean = operands_of(centred, "subtract") or (None, None)
-    if not x or not mean or x.dtype != F32 or not x.rank or _mean_plus(mean, x) != 0:
+    terms, (squares, epsilon) = operands_of(centred, "subtract"), _mean(variance) or (variance, 0)
+    if not terms or (x := terms[0]).dtype != F32 or _mean(terms[1]) != (x, 0) or epsilon <= 0:
         return None
-    *_, (squares, _, _) = lines(unbroadcast(variance))
-    while squares.node and squares.node.op.mnemonic in ("reshape", "reduce"):
-        (squares,) = squares.node.operands
     if set(operands_of(squares, "multiply") + operands_of(squares, "square")) != {centred}:
-        return None
-    if (epsilon := _mean_plus(variance, squares) or 0) <= 0:
         return None
     ones = np.ones(fn.as_int(x.shape[-1], "a layer's width"), F32)
     return layers.layer_norm(Sym(x), fn.lift(ones), fn.lift(0 * ones), epsilon=epsilon)

@@ -3,13 +3,15 @@
 import numpy as np
 import pytest
 
+from ir import functions as fn
 from ir.ops import PRIMITIVES, ROUTINES, UFUNCS
 from lowering.onnx.legalisation import EXPANSIONS
 from lowering.onnx.rules import DECLINED, RULES
 from tests.ir.samples import SAMPLES
-from tests.lowering.onnx.checking import assert_matches, operators
+from tests.ir.samples.sample import data, function_of
+from tests.lowering.onnx.checking import assert_matches, check, operators
 from tests.lowering.tflite.test_ops import succeeds, up_to_convention, without_declined
-from tests.passes.layers import LAYERS
+from tests.passes.layers import LAYERS, f
 
 
 def test_every_op_is_lowered_expanded_or_declined_with_a_reason():
@@ -36,3 +38,47 @@ def test_a_layer_matches_in_each_spelling(runtime, name):
     layer = LAYERS[name]
     found = operators(assert_matches(runtime, layer.build(), *layer.calls))
     assert found.count("Conv") == sum("conv_2d" in composite for composite in layer.composites)
+
+
+def test_double_precision_is_kept(runtime):
+    names = ["expm1", "log1p", "tan", "arctan", "arcsin", "arccos", "sinh", "arctanh", "log10"]
+
+    def body(x):
+        return [*(fn.apply(name, x) for name in names), f.rfft(x), f.svdvals(x.reshape(10, 5))]
+
+    check(runtime, body, data(50) / 2.1, tolerance=1e-10)
+
+
+def test_wide_integers_are_exact(runtime):
+    random = np.random.default_rng(0)
+    a, b = random.integers(-(2**63), 2**63, (2, 4000)) >> random.integers(0, 64, (2, 4000))
+
+    def body(a, b):
+        rows = a.reshape(-1, 8)
+        extremes = [fn.apply("maximum", a, b), fn.apply("minimum", a, 7), fn.max(rows, 1)]
+        return [a // b, a % b, abs(a), fn.apply("sign", a), a @ b, fn.min(rows, 0), *extremes]
+
+    check(runtime, body, a, b)
+
+
+def test_nan_survives_in_any_position(runtime):
+    def body(x, y):
+        extremes = [fn.apply("maximum", x, y), fn.apply("minimum", y[0], x), fn.max(x, 1)]
+        return [
+            *extremes,
+            fn.apply("maximum", x, 0),
+            fn.apply("tanh", x),
+            f.argsort(x, stable=True),
+        ]
+
+    x = np.where(np.eye(19), np.nan, data(19, 19)).astype("f4")
+    check(runtime, body, x, data(19, 19, dtype="f4"))
+
+
+def test_reshapes_of_arrays_that_turn_out_empty(runtime):
+    def body(x):
+        n, m, _ = x.shape
+        return [x.reshape(n, 2 * m), x.reshape(2 * n, m), x.reshape(m, n, 2), x.reshape(n * m, 2)]
+
+    calls = [[data(n, m, 2)] for n in (3, 0) for m in (2, 0)]
+    assert_matches(runtime, function_of(body, calls[0], shapes={"x": "n m 2"}), *calls)

@@ -99,9 +99,38 @@ def test_mistakes_in_a_run(suffix, words, message, shell):
     assert re.search(message, shell.fails(f"run m{suffix} {words}"))
 
 
-def test_without_litert_the_extra_is_named(shell, monkeypatch):
+def test_without_litert_a_file_is_loaded_and_run(shell, monkeypatch):
     monkeypatch.setitem(sys.modules, "ai_edge_litert", None)
-    assert "install the litert extra" in shell.fails("run m.tflite x.npy")
+    shell(f"compile {PREDICT} --bind w=w.npy -o m.tflite")
+    shell("run m.tflite x.npy -o out.npy")
+    np.testing.assert_allclose(np.load("out.npy"), np.tanh(X @ W), atol=1e-5)
+
+
+def test_a_tflite_file_is_dumped_and_converted(shell):
+    shell(f"compile {PREDICT} --bind w=w.npy -o m.tflite")
+    assert "func @serving_default(%x: f32[x_0, 3])" in shell("dump m.tflite")
+    assert re.search(r"%0 'x': float32\[\?, 3\].* = TANH", shell("dump --raw m.tflite"), re.DOTALL)
+    shell("compile m.tflite --signature serving_default -o m.tir")
+    assert shell("run m.tir x.npy") == shell("run m.tflite x.npy --backend native")
+    assert "is not a TFLite file" in shell.fails("dump --raw m.tir")
+    assert "nothing else" in shell.fails("dump --raw m.tflite --optimize")
+    assert "has no signatures" in shell.fails(f"dump {PREDICT} w.npy --signature a")
+
+
+def test_an_onnx_file_runs(shell, folder):
+    needs("onnxruntime")
+    shell(f"compile {PREDICT} w.npy -o m.onnx")
+    shell("run m.onnx w=w.npy x.npy -o out.npy")
+    np.testing.assert_allclose(np.load("out.npy"), np.tanh(X @ W), atol=1e-5)
+    assert "x must have the shape [n, 3]" in shell.fails("run m.onnx w.npy w.npy")
+    (folder / "m.onnx").write_bytes((folder / "m.onnx").read_bytes()[:-9])
+    assert "cannot read m.onnx" in shell.fails("run m.onnx x.npy w.npy")
+
+
+def test_without_onnx_the_extra_is_named(shell, monkeypatch):
+    monkeypatch.setitem(sys.modules, "onnx", None)
+    assert "install the onnx extra" in shell.fails(f"compile {PREDICT} w.npy -o m.onnx")
+    assert "install the onnx extra" in shell.fails("run m.onnx x.npy")
 
 
 @pytest.mark.parametrize("name", ["w.npy", "w.npz", "w.safetensors"])
