@@ -69,7 +69,8 @@ class _Batcher(Rebuilder):
             for i in mapped:
                 params[i] = Value(self.with_rows(params[i].type), params[i].name)
             self.bind(function.params, params)
-            results = self.inline(function, params) if at_once else self.whole_by_row(function)
+            body = attrs.evolve(function, sizes=())  # These are bound, and their axes have moved.
+            results = self.inline(body, params) if at_once else self.whole_by_row(function)
             if spread:
                 results = list(map(self.spread, function.results, results))
             return dce(builder.function(function.name, params, results))

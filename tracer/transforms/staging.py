@@ -16,7 +16,7 @@ from tracer.capture import context
 from tracer.capture.calls import dispatch
 from tracer.capture.flow import blocks, branches, describing, joining, packing
 from tracer.capture.journal import Slot
-from tracer.capture.objects import containers, mappings, proxies, shadows
+from tracer.capture.objects import containers, entries, mappings, proxies, shadows
 from tracer.capture.values import placeholders
 from tracer.capture.values.base import PYTHON_NUMBERS, Placeholder
 from tracer.capture.values.buffers import Doubt, Links
@@ -73,8 +73,8 @@ def parts(thing: Any) -> tuple[dict[Any, Any], Callable[[dict[Any, Any]], Any]] 
 
 
 def _mapping(cls: type, items: dict[Any, Any]) -> Any:
-    made = mappings.TracedDict.of(items)
-    made._kind = cls if issubclass(cls, dict) else dict
+    made = mappings.TracedDict(cls if issubclass(cls, dict) else dict, entries.Entries())
+    made.update(items)
     return made
 
 

@@ -14,9 +14,7 @@ from passes.closures import Copier
 _VIEWS = (ops.Slice, ops.Reshape, ops.Transpose, ops.Window, ops.Broadcast)
 _CHEAP_OPS = (*_VIEWS, ops.Size, ops.Iota, ops.Cast, ops.Select, ops.Gather)
 _CHEAP_FUNCTIONS = frozenset(
-    """add subtract multiply negative positive square absolute maximum minimum real imag conjugate
-    equal not_equal less less_equal greater greater_equal logical_and logical_or logical_not
-    bitwise_and bitwise_or invert""".split()
+    ["add", "subtract", "multiply", "negative", "positive", "square", "absolute", "maximum", "minimum", "real", "imag", "conjugate", "equal", "not_equal", "less", "less_equal", "greater", "greater_equal", "logical_and", "logical_or", "logical_not", "bitwise_and", "bitwise_or", "invert"]
 )
 NEARLY_ALL = 0.8
 

@@ -55,7 +55,7 @@ TRANSPOSES: dict[str, Transposed] = {}
 LINEAR: set[str] = set()
 """The ops that are linear in all their floats at once, and so are their own forward rule."""
 
-FLAT = frozenset("floor ceil trunc rint floor_divide spacing".split())
+FLAT = frozenset(["floor", "ceil", "trunc", "rint", "floor_divide", "spacing"])
 """Steps, whose derivative is zero wherever there is one."""
 
 NO_RULE = {"callout": "it runs in Python"}

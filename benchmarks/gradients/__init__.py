@@ -1,0 +1,1 @@
+"""Gradients against jitted JAX and autograd: `python -m benchmarks.gradients [name ...]`."""
