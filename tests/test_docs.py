@@ -64,8 +64,9 @@ def run_console(code, where):
 
 
 def run_python(code, shown, names, where):
-    if "ai_edge_litert" in code:
-        needs("ai_edge_litert")
+    for runtime in ("ai_edge_litert", "onnxruntime"):
+        if runtime in code:
+            needs(runtime)
     # From a file, since tracing and error messages read a function's source.
     script = Path(re.sub(r"\W", "_", where) + ".py").absolute()
     script.write_text(code, encoding="utf-8")

@@ -20,12 +20,16 @@ from lowering.export.arrays import (
     moveaxis,
     part,
     reshape,
+    result_types,
     spans_of,
     take,
+    unsqueeze,
 )
 from lowering.export.expansion import Expanded, Rules
 
 RULES = Rules()
+BEFORE_WINDOWS = Rules()
+"""These need a sweep of their own, since they look for windows that are not yet gathers."""
 
 
 @attrs.frozen
@@ -35,8 +39,23 @@ class ScatterRows(Scatter):
 
 @RULES.on("window")
 def window(op: Window, x: Sym) -> Sym:
+    if op.length == 1:
+        return reshape(x, (*x.shape, 1))
     positions = iota(x.shape[op.axis] - op.length + 1, 1) + iota(op.length)
     return moveaxis(take(x, positions, op.axis), op.axis + 1, -1)
+
+
+@BEFORE_WINDOWS.on("slice")
+def only_the_windows_taken(op: Slice, windows: Sym) -> Expanded:
+    """`sliding_window_view(x, n)[::hop]` would otherwise gather `hop` times too much."""
+    node, spans = windows.value.node, spans_of(op.index)
+    if not node or not isinstance(node.op, Window) or all(span.step == 1 for span in spans):
+        return None
+    x, axis = Sym(node.operands[0]), node.op.axis
+    x = emit(Slice((*spans[:axis], Span(0, x.shape[axis]), *spans[axis + 1 : -1])), x)
+    positions = unsqueeze(_positions(spans[axis]), 1) + _positions(spans[-1])
+    taken = moveaxis(take(x, positions, axis), axis + 1, -1)
+    return reshape(taken, result_types(op, windows)[0].shape)
 
 
 def _merged(x: Sym, axis: int, indices: Sequence[Sym]) -> tuple[Sym, Sym]:
@@ -106,5 +125,9 @@ def strided_update(op: Update, x: Sym, values: Sym) -> Expanded:
 
 
 def slice_by_gather(x: Sym, axis: int, entry: Span) -> Sym:
-    positions = iota(entry.length)
-    return take(x, (positions if entry.step == 1 else positions * entry.step) + entry.start, axis)
+    return take(x, _positions(entry), axis)
+
+
+def _positions(span: Span) -> Sym:
+    counts = iota(span.length)
+    return (counts if span.step == 1 else counts * span.step) + span.start

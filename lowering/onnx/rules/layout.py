@@ -31,7 +31,12 @@ def broadcast(g: Graph, op: Broadcast, node: Node, x: str) -> str:
 
 @lowers("reshape")
 def reshape(g: Graph, op: Reshape, node: Node, x: str) -> str:
-    return g.reshape(x, node.operands[0].shape, op.shape)
+    """Of the first array in a chain of reshapes: any that is left would keep layers from fusing."""
+    source = node.result
+    while source.node and isinstance(source.op, Reshape):
+        (source,) = source.node.operands
+    x = g.tensors[source]
+    return x if source.shape == op.shape else g.reshape(x, source.shape, op.shape)
 
 
 @lowers("transpose")

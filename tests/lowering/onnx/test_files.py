@@ -121,3 +121,15 @@ def test_layer_normalisation_is_one_operator(runtime, f, others):
         assert "LayerNormalization" not in found
     else:
         assert found == ["LayerNormalization", *others, "Identity"]
+
+
+def test_nothing_stands_between_a_convolution_and_what_runtimes_fold_into_it(runtime):
+    w, (gain, bias) = data(4, 3, 2, 2, dtype="f4"), data(2, 4, 1, 1, dtype="f4")
+
+    def block(x):
+        windows = np.lib.stride_tricks.sliding_window_view(x, (2, 2), (2, 3))
+        return np.maximum(np.einsum("nchwij,fcij->nfhw", windows, w) * gain + bias, 0)
+
+    file = assert_matches(runtime, traced(block, "f32[n, 3, 5, 5]"), [data(2, 3, 5, 5, dtype="f4")])
+    assert operators(file) == ["Transpose", "Conv", "Mul", "Add", "Relu", "Identity"]
+    assert onnx.load_from_string(file).graph.node[1].input[0] == "x"  # Only weights are turned.
