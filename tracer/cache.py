@@ -132,7 +132,7 @@ class Cache:
         return capture.specialise(self.function, args, kwargs, Plan())
 
     def _changing_axes(self, source: Source, arguments: Any) -> frozenset[int]:
-        shape = _now(source, arguments, lambda array: array.shape)
+        shape = _now(source, arguments, lambda x: (len(x),) if type(x) is list else x.shape)
         shapes = {seen for seen in self._shapes[source] if len(seen) == len(shape or ())} | {
             shape or ()
         }

@@ -2,8 +2,10 @@
 
 from __future__ import annotations
 
+import contextlib
 import copy
 import functools
+import io
 import random
 import time
 from collections.abc import Callable, Sequence
@@ -102,7 +104,8 @@ def check(
     def best_time(function: Callable[..., Any], first: float) -> float:
         deadline, times = time.perf_counter() + TIMING_SECONDS, [first]
         while time.perf_counter() < deadline and len(times) < MOST_TIMED_CALLS:
-            times.append(trial(function)[1])
+            with contextlib.redirect_stdout(io.StringIO()):  # It has printed once already.
+                times.append(trial(function)[1])
         return min(times)
 
     wanted, plain_seconds = trial(plain)

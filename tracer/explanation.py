@@ -66,7 +66,7 @@ class Explanation:
         kinds = collections.Counter(isinstance(node.op, Loop) for node in self.function.walk())
         sections = {
             **self.compiled,
-            "left in Python": [f"{name} at {at}" for name, at in dict.fromkeys(self._calls_out())],
+            "calls out": [f"{name} at {at}" for name, at in dict.fromkeys(self._calls_out())],
             "unrolled": self.unrolled,
             "traced again because": self.retraced,
         }

@@ -54,9 +54,9 @@ class Jitted(Generic[Parameters, Result]):
         from tracer.cache import Cache
 
         # Of several threads that come first, one's cache is kept.
-        return vars(self).get("cache") or vars(self).setdefault(
-            "cache", Cache(self.__wrapped__, self._backend)
-        )  # type: ignore[no-any-return]
+        if "cache" not in vars(self):
+            vars(self).setdefault("cache", Cache(self.__wrapped__, self._backend))
+        return vars(self)["cache"]  # type: ignore[no-any-return]
 
     def _call(self, /, *args: Any, **kwargs: Any) -> Any:
         if TRACE.get() is not None:

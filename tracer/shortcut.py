@@ -26,7 +26,8 @@ def shortcut(entry: Entry, otherwise: Callable[..., Any]) -> Callable[..., Any]:
         f"len(given) != {entry.count - len(entry.keywords)}",
         f"tuple(keywords) != {name(entry.keywords)}" if entry.keywords else "keywords",
         f"{name(switches.TRACE.get)}() is not None or {name(switches.DISABLED.get)}()",
-        f"{name(_ERROR_SETTINGS.get)}() is not {name(_ERROR_SETTINGS.get())} and {name(switches.raises_on_floats)}()",
+        f"{name(_ERROR_SETTINGS.get)}() is not {name(_ERROR_SETTINGS.get())}"
+        f" and {name(switches.raises_on_floats)}()",
     ]
     give_up = f"return {name(otherwise)}(*given, **keywords)"
     script.lines.append(f"if {' or '.join(unusual)}: {give_up}")

@@ -108,12 +108,18 @@ def number(example: Any, source: Source, constant: bool = False) -> Any:
     return (placeholders.TracedNumber if weak else placeholders.TracedScalar)(given.param)
 
 
-def numbers(example: list[Any], source: Source) -> Sym:
+def numbers(example: list[Any], source: Source, any_length: bool) -> Sym:
     """A list of numbers of one type, as a vector."""
     array = np.array(example)
     context.guard("item types", source, {type(example[0])})
     convert = functools.partial(np.array, dtype=array.dtype)
-    return Sym(_declare(source, example, TensorType.of(array), convert).param)
+    length: Dim = len(example)
+    if any_length:
+        context.current().lengths[source] = (size := Value.length("items"), source, 0)
+        length = size.dim
+    return Sym(
+        _declare(source, example, TensorType(_dtype(array, source), (length,)), convert).param
+    )
 
 
 def specified(example: Spec, source: Source) -> Any:

@@ -41,6 +41,14 @@ class Plan:
     unrolled: dict[Site, TraceError] = attrs.Factory(dict)
     """The loops that must be unrolled, and why."""
 
+    folds_objects: bool = True
+    """Whether a library's object that is made from constants is one itself."""
+
+    def make_objects_on_each_call(self) -> None:
+        if self.folds_objects:
+            self.folds_objects = False
+            raise Retry
+
     def pin(self, sources: set[Source]) -> None:
         if not sources <= self.pinned:
             self.pinned |= sources

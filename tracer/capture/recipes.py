@@ -20,7 +20,15 @@ from ir.types import Array
 from tracer.capture import context
 from tracer.capture.flow import choices, forms, rows, steps
 from tracer.capture.journal import UNSET
-from tracer.capture.objects import containers, foreign, functions, hooked, mappings, proxies
+from tracer.capture.objects import (
+    containers,
+    foreign,
+    functions,
+    hooked,
+    mappings,
+    origins,
+    proxies,
+)
 from tracer.capture.sources import Source
 from tracer.capture.values import placeholders, text
 from tracer.capture.values.base import StandIn
@@ -153,7 +161,10 @@ class Recipes:
     def _foreign(self, thing: foreign.Foreign) -> Recipe:
         home, example = thing._home, thing._example
         if isinstance(home, Source):
-            return self.fetch(home, example)
+            is_data = origins.library_of(type(example)) == "scipy" and not hasattr(example, "rvs")
+            return self.fetch(
+                home, copy.deepcopy(example) if is_data and not context.current().live else example
+            )
         return (lambda _: home.made) if home else lambda _: copy.deepcopy(example)
 
     def _real_container(self, thing: Any, _: int) -> Recipe:

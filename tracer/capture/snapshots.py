@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import collections
 import dataclasses
 import functools
 import re
@@ -143,7 +144,8 @@ def _container(kind: type, items: dict[Any, Any]) -> Any:
     if issubclass(kind, tuple):
         return tuple.__new__(kind, items.values())
     if issubclass(kind, list | Mapping):
-        return list(items.values()) if issubclass(kind, list) else items
+        made = collections.OrderedDict(items) if kind is collections.OrderedDict else items
+        return list(items.values()) if issubclass(kind, list) else made
     return proxies.filled(kind.__new__(kind), items)
 
 

@@ -65,6 +65,8 @@ def _finish(function: Any, trace: Trace, result: Any) -> Specialisation:
         (trace.inputs.index(x), x.source) for x in writes if x.convert not in (None, np.transpose)
     ]
     changed = [*(source for source, _, _ in stores), *(x.source for x in writes), *trace.generators]
+    shapes = {given.source: given.example.shape for given in trace.inputs if given.view}
+    shapes |= {guard.source: guard.operands for guard in trace.guards if guard.test == "length"}
     is_one_array = is_array(result) and not result.view.ops and len(outputs) == 1
     return Specialisation(
         made,
@@ -73,7 +75,7 @@ def _finish(function: Any, trace: Trace, result: Any) -> Specialisation:
         None
         if is_one_array and not stored and not copied
         else functools.partial(_leave, returned, stored, copied),
-        {given.source: given.example.shape for given in trace.inputs if given.view},
+        shapes,
         {given.source for given in trace.inputs if not given.param.type.sizes},
         constants,
         [source for source in changed if not source.is_argument],

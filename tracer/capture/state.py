@@ -31,12 +31,18 @@ def next_values(source: Source, slot: Slot, first: Any) -> dict[Input, Value]:
     was_read = not isinstance(slot, shadows.Entry) or "initial" in vars(slot)
     first = slot.initial if isinstance(slot, shadows.Entry) else first
     old = [_input_of(x) for x in leaves(actuals.opened(first)) if isinstance(x, Placeholder)]
-    new = [x for x in leaves(actuals.opened(slot.held)) if isinstance(x, _NUMERIC)]
+    new: list[Any] = [x for x in leaves(actuals.opened(slot.held)) if isinstance(x, _NUMERIC)]
     values = [fn.lift(numpy_calls.symbolic(x)) for x in new]
     if any(not given.is_state for given in old):
         context.refuse(
             f"{source} is part of an argument, and a program cannot put another array there",
             hint=f"write into it ({source}[...] = new), or return the new array",
+        )
+    buffers = [x.view.buffer for x in new if placeholders.is_array(x)]
+    if any(x.captured and x.captured.written and x.captured.given not in old for x in buffers):
+        context.refuse(
+            f"{source} comes to share memory with an array that is written, which state cannot",
+            hint="store a copy",
         )
     is_leaf = isinstance(slot.held, _NUMERIC)
     if is_leaf and not (len(old) == 1 and old[0].param.type == values[0].value.type):

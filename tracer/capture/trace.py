@@ -64,6 +64,7 @@ class Trace:
     """The objects that outlive the call."""
     scopes: dict[tuple[int, bool], Globals] = attrs.Factory(dict)
     """The globals of traced functions, by the `id` of the real ones and by whether hooked."""
+    hooked: dict[int, Any] = attrs.Factory(dict)
     variables: dict[int, Variable] = attrs.Factory(dict)
     births: dict[int, tuple[Any, int]] = attrs.Factory(dict)
     """By `id`: the iterators that traced code made, and when."""
@@ -75,6 +76,8 @@ class Trace:
     attempts: list[handlers.Attempt] = attrs.Factory(list)
     protected: int = 0
     """How many `try` and `with` blocks are open."""
+    suppressed: tuple[type, ...] = ()
+    """The errors that the `with` block which is being entered ignores."""
     lost: dict[Doubt, Lost] = attrs.Factory(dict)
     carried: dict[Site, dict[Slot, Form]] = attrs.Factory(dict)
     """What each loop carried when it was last traced."""

@@ -212,7 +212,7 @@ def test_recursion_on_data_is_refused():
 
 def test_a_write_to_what_may_be_shared_is_refused():
     def f(a):
-        row = a[0] if a[0, 0] > 0 else a[1]
+        row = a[0] if a[0, 0] > 0 else a[:, 1]
         a[0] = 0
         return row + 1  # here
 

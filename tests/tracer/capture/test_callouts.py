@@ -11,6 +11,7 @@ import scipy.interpolate
 import scipy.linalg
 import scipy.signal
 import scipy.sparse
+import scipy.stats
 
 import tracer
 from tests.tracer.oracle import BACKENDS, noise, ramp, refusal, same_as_numpy, scenario
@@ -134,3 +135,14 @@ def test_export_refuses_a_call_out_at_its_line(tmp_path):
         tracer.ExportError, match=f"test_callouts.py:{f.__code__.co_firstlineno + 1}"
     ):
         tracer.trace(f, noise(2, 2)).save(tmp_path / "m.py")
+
+
+@same_as_numpy((noise(4),), (noise(4, seed=1),))
+def test_a_librarys_objects_are_made_and_changed_on_each_call(x):
+    matrix = scipy.sparse.lil_array((4, 4))
+    for i in range(4):
+        matrix[i, i] = 2.0
+    random.seed(int(x[0] > 0.2))
+    signs = [1 if random.choice(["up", "down"]) == "up" else -1 for _ in range(4)]
+    fit = scipy.stats.linregress(x, np.arange(4))
+    return matrix.tocsr() @ x * signs, scipy.stats.norm(0, 1).rvs(2), fit.slope

@@ -4,6 +4,7 @@ import collections
 import heapq
 import itertools
 import linecache
+import math
 import re
 
 import numpy as np
@@ -282,3 +283,58 @@ def test_scan_is_one_loop():
     program = tracer.trace(lambda x: tracer.scan(lambda s, v: (s + v, s), x[0], x), noise(50, 2))
     assert count_loops(program) == 1
     np.testing.assert_allclose(program(ramp(50, 2))[0], ramp(50, 2).sum(axis=0) + ramp(2))
+
+
+@same_as_numpy((ramp(9, dtype=np.uint8) * 20,))
+def test_a_sentinel_that_the_dtype_cannot_hold(x):
+    most, least = -1, 1000
+    for v in x:
+        most, least = max(most, v), min(least, v)
+    return most, least
+
+
+@same_as_numpy(*MATRICES)
+def test_a_row_that_data_picks_stays_a_view(a):
+    best = a[0]
+    for row in a:
+        if row.sum() > best.sum():
+            best = row
+    a += 1
+    best *= 2
+    return best
+
+
+@same_as_numpy((ramp(9, dtype=np.float32),), rolled=False)
+def test_a_python_float_among_float32_widens_the_stack(x):
+    totals = [0.0]
+    for v in x:
+        totals.append(totals[-1] + v)
+    return np.array(totals)
+
+
+@same_as_numpy(*VECTORS, rolled=False)
+def test_a_table_of_lists(x):
+    table = [[0.0] * 6 for _ in range(6)]
+    for i in range(5):
+        for j in range(5):
+            table[i + 1][j + 1] = table[i][j + 1] + x[i] * x[j] / math.factorial(20 + j)
+    return table[-1][-1]
+
+
+@same_as_numpy((noise(20),), (-abs(noise(20)),))
+def test_map_next_and_a_message(x):
+    first = next((i for i, v in enumerate(x) if v > 1), -1)
+    for i, v in enumerate(map(math.exp, x)):
+        if v > 2:
+            return first, f"found at {i}"
+    return list(map(math.sin, x)), "not found"
+
+
+@same_as_numpy((noise(6, 2),), (noise(6, 2, seed=1),))
+def test_a_list_that_shrinks(points):
+    left, tour = list(range(1, 6)), [0]
+    while left:
+        nearest = min(left, key=lambda j: np.linalg.norm(points[j] - points[tour[-1]]))
+        left.remove(nearest)
+        tour.append(nearest)
+    return tour

@@ -1,9 +1,12 @@
 """What a function captures is never stale, and what it stores is stored."""
 
 import collections
+import contextlib
 import copy
 import dataclasses
+import enum
 import functools
+import os
 import sys
 import types
 
@@ -223,3 +226,63 @@ def test_a_captured_iterator_is_refused():
         return x * next(stream["items"])  # here
 
     assert "iterator" in refusal(f, ramp(2))
+
+
+@scenario
+def test_the_standard_decorators_hide_nothing():
+    settings, log = {"gain": 1.0}, []
+
+    @contextlib.contextmanager
+    def doubled_gain():
+        settings["gain"] *= 2
+        yield
+        log.append(settings["gain"])
+
+    @functools.singledispatch
+    def scaled(x):
+        return x * settings["gain"]
+
+    @functools.cache
+    def totals(n):
+        return np.zeros(n)
+
+    class Mode(enum.Enum):
+        LOUD = 1
+
+        @property
+        def gain(self):
+            return settings["gain"]
+
+    def f(x, i):
+        with doubled_gain(), contextlib.suppress(IndexError):
+            total = totals(3)
+            total += scaled(x) * Mode.LOUD.gain
+            x[i] = 0
+        return total.copy(), log[:]
+
+    return f, [(ramp(3), 1), (ramp(3), 5), (ramp(3), 2)]
+
+
+def test_the_environment_is_guarded(monkeypatch):
+    f = tracer.jit(lambda x: x * float(os.environ.get("GAIN", "1")), backend="numpy")
+    assert f(1.0) == 1
+    monkeypatch.setenv("GAIN", "3")
+    assert f(1.0) == 3
+
+
+@same_as_numpy(V, (-noise(3),))
+def test_a_placeholder_shows_only_what_numpy_has(x):
+    bits = x.view(np.int64).copy()
+    return bits, hasattr(x[0], "value"), {0: "no", 1: "yes"}[int(x[0] > 0)]
+
+
+def test_a_history_that_is_read_settles_on_one_trace():
+    history = []
+
+    @tracer.jit
+    def f(x):
+        history.append(x.sum())
+        return np.mean(history[-3:])
+
+    assert [f(ramp(1) * n) for n in range(12)][2:] == list(range(1, 11))
+    assert traces(f) <= 4

@@ -24,7 +24,15 @@ from tracer.capture.calls import dispatch, draws, probing
 from tracer.capture.objects import foreign, origins, proxies
 from tracer.capture.sources import Source
 from tracer.capture.values import placeholders
-from tracer.capture.values.base import Placeholder, StandIn, is_plain, leaves, map_leaves
+from tracer.capture.values.base import (
+    ARITHMETIC,
+    Placeholder,
+    StandIn,
+    is_plain,
+    is_tuple,
+    leaves,
+    map_leaves,
+)
 
 _COMPUTING = {"numpy", "scipy", "math", "cmath", "statistics", "random", "builtins", "re"}
 """The libraries whose functions can be tried out without harm, but for those below."""
@@ -62,7 +70,7 @@ def own(thing: Any) -> Any:
     """The stand-in for what a library gave."""
     if type(thing) in (list, dict):
         return dispatch.own(map_leaves(own, thing))
-    if isinstance(thing, tuple):
+    if is_tuple(thing):
         return map_leaves(own, thing)
     if type(thing) is np.ndarray:
         return placeholders.constant_array(thing)
@@ -80,6 +88,10 @@ def method(owner: foreign.Foreign, name: str, /, *args: Any, **kwargs: Any) -> A
     effect = effect or (
         name in ("write", "flush") and kind.__module__.startswith(("_pytest", "ipy"))
     )
+    effect = effect or name in ("__setitem__", "__delitem__")
+    in_place = name in {f"__i{operator}__" for operator in ARITHMETIC}
+    if owner._home is None and (effect or in_place or name == "rvs"):
+        context.current().plan.make_objects_on_each_call()
     label = f"{origins.public_name(kind)}.{name}"
     call = functools.partial(_call, function, label, origins.library_of(kind), effect)
     return dispatch.guarded(lambda *a, **k: call(a, k), owner, *args, **kwargs)
@@ -112,7 +124,11 @@ def _call(
         needs.prefer_known(values)
         is_known = all(value.fixed for value in values)
         if is_known and (outcome := probing.evaluate(function, label, args, kwargs)):
-            return _with_sharing(own(outcome.result), outcome, given)
+            result = own(outcome.result)
+            if outcome.result is None and any(type(x) is foreign.Foreign for x in given):
+                trace.plan.make_objects_on_each_call()  # It was called to change one.
+            if trace.plan.folds_objects or foreign.Foreign not in map(type, leaves(result)):
+                return _with_sharing(result, outcome, given)
     if trace.attempts and not varies:
         context.refuse(
             f"{label} runs in Python when the compiled code does, so its errors cannot be caught",
@@ -136,14 +152,16 @@ def _require_harmless(label: str, library: str | None, given: list[Any]) -> None
             f"{label} cannot be called from compiled code: it may have effects, or give anything",
             hint="call it before or after the compiled function",
         )
-    if any(map(_is_users_function, given)):
+    if any(map(is_users_function, given)):
         context.refuse(
             f"{label} is given a function of yours, which it would call untraced",
             hint=f"compile that function instead, and call {label} from plain Python",
         )
 
 
-def _is_users_function(thing: Any) -> bool:
+def is_users_function(thing: Any) -> bool:
+    if type(thing) is functools.partial:
+        return is_users_function(thing.func)
     if type(thing) is proxies.Proxy:
         return "__call__" in dir(thing.__class__)
     return type(thing) in (FunctionType, MethodType) and origins.library_of(thing) is None

@@ -25,7 +25,7 @@ from tracer.capture.objects import (
     shadows,
 )
 from tracer.capture.values import placeholders, text
-from tracer.capture.values.base import StandIn, leaves, map_leaves
+from tracer.capture.values.base import StandIn, is_plain, leaves, map_leaves
 
 _HARMLESS = {
     *("builtins", "operator", "functools", "itertools", "collections", "heapq", "bisect", "copy"),
@@ -33,6 +33,8 @@ _HARMLESS = {
     *("contextlib", "inspect", "textwrap", "fractions", "decimal", "warnings", "tracer"),
 }
 """Libraries that only shuffle Python objects, and so run on stand-ins as they are."""
+MOST_CHOICES = 5
+"""Among the arguments of one call, each of which doubles its code."""
 _NOT_HARMLESS = {open, input, exec, eval, breakpoint, id}
 _REAL_CONTAINERS = (list, dict, set, collections.deque)
 _READERS = {"index", "count", "copy", "get", "keys", "values", "items"}
@@ -42,11 +44,16 @@ def guarded(action: Callable[..., Any], /, *args: Any, **kwargs: Any) -> Any:
     """Do something to traced values at the user's line, with an arm for each option of a choice."""
     context.locate()
     try:
-        for leaf in leaves(actuals.opened((args, kwargs))):
-            if type(leaf) is choices.Choice:
-                return choices.split(
-                    leaf, functools.partial(_with_option, action, args, kwargs, leaf)
-                )
+        given = leaves(actuals.opened((args, kwargs)))
+        chosen = list({id(x): x for x in given if type(x) is choices.Choice}.values())
+        if len(chosen) > MOST_CHOICES:
+            context.refuse(
+                f"{len(chosen)} of these values have a type that depends on data",
+                hint="give each the same type on every path, as with float(...)",
+            )
+        if chosen:
+            use = functools.partial(_with_option, action, args, kwargs, chosen[0])
+            return choices.split(chosen[0], use)
         return action(*args, **kwargs)
     except NotKnown as error:
         needs.remedy(error.value, error)
@@ -80,7 +87,7 @@ def call(function: Any, args: Any, kwargs: Any) -> Any:
     if not callable(function):
         raise TypeError(f"'{kind.__name__}' object is not callable")
     if kind.__name__ == "_lru_cache_wrapper":
-        return call(function.__wrapped__, args, kwargs)
+        return _call_cached(function, args, kwargs)
     if (special := python_calls.special(function)) is not None:
         return special(*args, **kwargs)
     library = origins.library_of(function)
@@ -95,6 +102,18 @@ def call(function: Any, args: Any, kwargs: Any) -> Any:
     return guarded(functools.partial(numpy_calls.call, function), *args, **kwargs)
 
 
+def _call_cached(function: Any, args: Any, kwargs: Any) -> Any:
+    """What `lru_cache` remembers is captured, as a global is."""
+    given = [leaf for leaf in leaves((args, kwargs)) if isinstance(leaf, StandIn)]
+    values = [leaf.value for leaf in given if isinstance(leaf, placeholders.TracedValue)]
+    if len(values) < len(given) or needs.causes_of(values).data:
+        return call(function.__wrapped__, args, kwargs)
+    args, kwargs = actuals.actual((args, kwargs), "an argument of a cached function")
+    with context.running(None):
+        result = function(*args, **kwargs)
+    return result if is_plain(result) else shadows.of_root(result, function.__name__)
+
+
 def _call_as_is(function: Any, args: Any, kwargs: Any) -> Any:
     owner, name = getattr(function, "__self__", None), getattr(function, "__name__", "")
     if type(owner) is str and name in ("format", "join"):
@@ -107,12 +126,16 @@ def _call_as_is(function: Any, args: Any, kwargs: Any) -> Any:
     ):
         proxy, *rest = args if owner is None else (owner, *args)
         return (proxies.set_attribute if name == "__setattr__" else getattr)(proxy, *rest)
+    if getattr(function, "__objclass__", None) in _REAL_CONTAINERS and isinstance(args[0], StandIn):
+        return getattr(args[0], name)(*args[1:], **kwargs)
     if type(owner) in _REAL_CONTAINERS and name not in _READERS:
         require_own(owner)
     for argument in (*args, owner):
         require_fresh(argument)
-    if origins.library_of(function) in ("functools", "itertools") or function in (map, filter):
+    if origins.library_of(function) == "itertools" or function in (filter, functools.reduce):
         args = tuple(map(hooked.hooked, args))
+    elif args and type(args[0]) is proxies.Proxy and isinstance(args[0], type):
+        args = (proxies.real_class(args[0]), *args[1:])
     result = function(*args, **kwargs)
     return result if any(result is given for given in args) or _picks(function) else own(result)
 

@@ -11,7 +11,7 @@ import numpy as np
 
 from ir import functions as fn
 from ir.symbolic import Sym
-from ir.types import F64, I64
+from ir.types import F64
 from tracer.capture.values import numbers
 
 _RENAMED = {
@@ -89,7 +89,9 @@ def _isclose(a: Any, b: Any, *, rel_tol: Any = 1e-9, abs_tol: Any = 0.0) -> Sym:
 
 
 def _on_integers(name: str, *operands: Any) -> Sym:
-    return functools.reduce(functools.partial(fn.apply, name), (fn.cast(x, I64) for x in operands))
+    return functools.reduce(
+        functools.partial(fn.apply, name), (fn.size(fn.as_dim(x)) for x in operands)
+    )
 
 
 FUNCTIONS: dict[Any, Callable[..., Sym]] = {

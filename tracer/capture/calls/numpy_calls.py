@@ -17,7 +17,7 @@ from ir.functions.registry import Implementation
 from ir.known import NotKnown, known
 from ir.symbolic import Sym
 from tracer.capture import actuals, context, needs
-from tracer.capture.calls import callouts
+from tracer.capture.calls import callouts, dispatch, operators
 from tracer.capture.values import layout, placeholders
 from tracer.capture.values.base import Placeholder, StandIn, is_plain, leaves, map_leaves
 from tracer.capture.values.placeholders import is_array
@@ -106,16 +106,18 @@ def compiled(found: Implementation, name: str, args: Any, kwargs: Any) -> Any:
     out, position = kwargs.pop("out", None), _position(found.function, "out")
     if position < len(args):
         out, args[position] = args[position], None
-    operands = _arrays(actuals.opened((args, kwargs)))
+    operands, position = _arrays(actuals.opened((args, kwargs))), _position(found.function, "order")
+    order = args[position] if position < len(args) else kwargs.get("order")
+    if order in ("K", "A") and name.endswith(("ravel", "flatten", "reshape")) and operands:
+        args, kwargs = args[:position], kwargs | {"order": (order := _order_in_memory(operands[0]))}
     result = found.function(*symbolic(args), **symbolic(kwargs))
     _prefer_static(result)
     if found.gives == "write":
         return _write(args[0] if args else operands[0], result)
     if out is not None:
         return delivered(result, operands, out)
-    position = _position(found.function, "order")
-    order = args[position] if position < len(args) else kwargs.get("order")
-    call = _Call(found, name, operands, order if order in _ORDERS else _FIXED_ORDER.get(name))
+    order = order or _FIXED_ORDER.get(name)
+    call = _Call(found, name, operands, order if order in _ORDERS else None)
     if name in _COPIES_BY_DEFAULT and not kwargs.get("copy", _COPIES_BY_DEFAULT[name]):
         kept = args and is_array(args[0]) and _is_ordered(args[0], call.order)
         if kept and (view := call.as_view(result)) is not None:
@@ -190,6 +192,14 @@ def _position(function: Any, name: str) -> int:
         if p.kind is p.POSITIONAL_OR_KEYWORD or p.kind is p.POSITIONAL_ONLY
     ]
     return positional.index(name) if name in positional else sys.maxsize
+
+
+def _order_in_memory(x: placeholders.TracedArray) -> str:
+    if x.view.strides is not None and _is_ordered(x, "F") and not _is_ordered(x, "C"):
+        return "F"
+    if not layout.runs_along_rows(x.view.shape, x.view.strides):
+        context.refuse("the order of this array in memory is not followed", 'use order="C"')
+    return "C"
 
 
 def _is_ordered(x: Any, order: str | None) -> bool:
@@ -287,6 +297,8 @@ def setitem(x: placeholders.TracedArray, index: Any, value: Any) -> None:
             return
     if value is None and x.view.type.dtype.kind in "fc":
         value = np.nan
+    if isinstance(value, float) and x.view.type.dtype.kind in "iu" and operators.is_number(value):
+        value = dispatch.call(int, (value,), {})  # Which raises for NaN, as a cast does not.
     slices = (item for item in (picks if type(picks) is tuple else (picks,)) if type(item) is slice)
     needs.prefer_known(x.value for x in leaves(tuple(slices)) if type(x) is Sym)
     x.assign(fn.setitem(x.sym, picks, symbolic(value)))

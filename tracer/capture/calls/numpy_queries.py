@@ -63,7 +63,7 @@ def vectorize(function: Any = None, otypes: Any = None, **options: Any) -> Calla
     if function is None:
         return functools.partial(vectorize, otypes=otypes)
     dtype = np.dtype(actuals.opened(otypes[0])) if otypes else None
-    return functools.partial(prelude.vectorized, function, dtype)
+    return lambda *args: dispatch.call(prelude.vectorized, (function, dtype, *args), {})
 
 
 def _errstate(**settings: Any) -> Any:

@@ -44,6 +44,8 @@ def is_number(thing: Any) -> bool:
 
 def _operate(ufunc: str, in_place: bool, *operands: Any) -> Any:
     if any(operand is None for operand in operands):
+        if ufunc in ("equal", "not_equal") and not any(map(placeholders.is_array, operands)):
+            return ufunc == "not_equal"
         if ufunc in ("equal", "not_equal"):
             context.refuse("an array is compared with None element by element", "use `is None`")
         raise TypeError(f"unsupported operand type for {ufunc}: 'NoneType'")

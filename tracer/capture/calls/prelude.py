@@ -49,6 +49,13 @@ def index(items: Any, wanted: Any) -> Any:
     raise ValueError("the item is not in the list")
 
 
+def look_up(mapping: Any, wanted: Any) -> Any:
+    for key, value in mapping.items():
+        if key == wanted:
+            return value
+    raise KeyError(wanted)
+
+
 def remove(items: Any, wanted: Any) -> None:
     items.pop(index(items, wanted))
 
@@ -120,15 +127,18 @@ def bisect_left(items: Any, item: Any) -> Any:
 
 
 def extreme(is_better: Any, items: Any, key: Any = None, **default: Any) -> Any:
-    best = best_key = None
-    for item in items:
-        item_key = item if key is None else key(item)
-        if best_key is None or is_better(item_key, best_key):
-            best, best_key = item, item_key
-    if best_key is None:
+    if not isinstance(items, (np.ndarray, list, tuple, range)):
+        items = list(items)
+    if len(items) == 0:
         if default:
             return default["default"]
         raise ValueError("min() or max() of an empty sequence")
+    best = items[0]
+    best_key = best if key is None else key(best)
+    for item in items[1:]:
+        item_key = item if key is None else key(item)
+        if is_better(item_key, best_key):
+            best, best_key = item, item_key
     return best
 
 

@@ -13,11 +13,11 @@ from typing import Any
 import attrs
 import numpy as np
 
-from ir.dims import UNKNOWN, Dim, sizes_in, static_shape, substitute
+from ir.dims import UNKNOWN, Dim, static_shape, substitute
 from ir.errors import TraceError
 from ir.known import known
 from ir.types import DTYPE_NAMES, SIZE, Array, TensorType
-from tracer.capture import actuals, context
+from tracer.capture import actuals, context, needs
 from tracer.capture.objects import foreign
 from tracer.capture.values import placeholders
 from tracer.capture.values.base import PYTHON_NUMBERS, leaves, map_leaves
@@ -25,7 +25,20 @@ from tracer.capture.values.base import PYTHON_NUMBERS, leaves, map_leaves
 GENERATORS = (np.random.Generator, np.random.RandomState, random.Random)
 _SAMPLE_SIZES = (37, 64)
 """Two lengths for every symbolic size: long enough for a filter, and with no simple relation."""
-_SIZED_BY_DATA = ("unique", "1d", "nonzero", "peaks", "argrel", "where", "roots", "trim", "label")
+_SIZED_BY_DATA = (
+    "unique",
+    "1d",
+    "nonzero",
+    "peaks",
+    "argrel",
+    "where",
+    "roots",
+    "trim",
+    "label",
+    "null_space",
+    "orth",
+    "getattr",
+)
 """Parts of the names of functions whose lengths may agree by chance in two probes."""
 
 
@@ -70,7 +83,9 @@ def _try(function: Any, label: str, arguments: Any) -> Outcome:
             f"{label} writes to an argument, which a call back into Python cannot do",
             hint="use the form that returns a new array",
         )
-    made = [leaf for leaf in leaves(result) if type(leaf) is np.ndarray]
+    made = [leaf for leaf in leaves(result) if isinstance(leaf, np.ndarray)]
+    for kind in {type(array) for array in made} - {np.ndarray}:
+        context.refuse(f"{label} gives a {kind.__name__}, which is no plain array", "use ndarrays")
     return Outcome(
         result, any(itertools.starmap(np.may_share_memory, itertools.product(made, arrays))), drew
     )
@@ -95,11 +110,19 @@ class _Examples:
     style: int
     dims: dict[Dim, int] = attrs.Factory(dict)
     count: int = 0
+    has_lengths: bool = False
+    """Whether some array has a symbolic size."""
+    fixed: set[int] = attrs.Factory(set)
+    """The lengths that are not symbolic."""
 
     def dim(self, dim: Dim) -> int:
         value = substitute(dim, lambda _: self.size)
         assert isinstance(value, int)
-        return self.dims.setdefault(dim, value) if sizes_in(dim) else value
+        if isinstance(dim, int):
+            self.fixed.add(dim)
+            return dim
+        self.has_lengths = True
+        return self.dims.setdefault(dim, value)
 
     def of(self, thing: Any) -> Any:
         if type(thing) is foreign.Foreign:
@@ -150,7 +173,7 @@ def probe(function: Any, label: str, args: Any, kwargs: Any) -> Outcome:
             failure = failure or error
         else:
             return Outcome(_template(first.result, second.result, examples, label), first.is_view)
-    context.refuse(
+    needs.needs_python(
         f"cannot tell what {label} gives: on made-up arguments it raises {failure!r}",
         hint="check its arguments, or call it outside the compiled function",
     )
@@ -175,8 +198,9 @@ def _slot(first: Any, second: Any, examples: list[_Examples], label: str) -> Any
         return Slot("object", None, first)
     a, b = np.asarray(first), np.asarray(second)
     if a.dtype not in DTYPE_NAMES or (a.dtype, a.ndim) != (b.dtype, b.ndim):
-        context.refuse(
-            f"{label} gives {a.dtype} values whose type cannot be compiled or depends on data"
+        needs.needs_python(
+            f"{label} gives {a.dtype} values, whose type cannot be compiled or depends on data",
+            hint="call it outside the compiled function",
         )
     by_data = any(part in label.rpartition(".")[2] for part in _SIZED_BY_DATA)
 
@@ -184,7 +208,10 @@ def _slot(first: Any, second: Any, examples: list[_Examples], label: str) -> Any
         dims = [
             d for d, value in examples[0].dims.items() if (value, examples[1].dims.get(d)) == (m, n)
         ]
-        return UNKNOWN if by_data else m if m == n else dims[0] if len(dims) == 1 else UNKNOWN
+        if m == n and not by_data:
+            # Two long examples cannot show that a length stays the same for short arrays.
+            return UNKNOWN if examples[0].has_lengths and m not in examples[0].fixed else m
+        return dims[0] if len(dims) == 1 and not by_data else UNKNOWN
 
     return Slot(kind, TensorType(a.dtype, tuple(map(length, a.shape, b.shape))))
 
@@ -194,9 +221,9 @@ def fill(template: Any, result: Any, label: str) -> dict[Slot, Any]:
     if isinstance(template, Slot):
         return {template: result}
     slots, parts = list(leaves(template)), list(leaves(result))
-    if len(slots) != len(parts):
+    if [x is None for x in slots] != [x is None for x in parts]:
         raise TraceError(
-            f"{label} gave {len(parts)} values, but was compiled to give {len(slots)}",
+            f"{label} gave other values than when it was tried, or another number of them",
             hint="call it outside the compiled function",
         )
     return {slot: part for slot, part in zip(slots, parts) if isinstance(slot, Slot)}

@@ -3,15 +3,19 @@
 from __future__ import annotations
 
 import bisect
+import contextlib
 import copy
 import dataclasses
 import functools
 import heapq
 import itertools
+import logging
 import math
 import operator
+import random
+import warnings
 from collections.abc import Callable, Hashable
-from types import SimpleNamespace
+from types import ModuleType, SimpleNamespace
 from typing import Any
 
 import numpy as np
@@ -19,10 +23,12 @@ import numpy as np
 from ir import functions as fn
 from ir.types import BOOL
 from tracer.capture import actuals, context
-from tracer.capture.calls import dispatch, maths, numpy_calls, numpy_queries, prelude
-from tracer.capture.flow import choices, rows, steps
+from tracer.capture.calls import attributes, dispatch, maths, numpy_calls, numpy_queries, prelude
+from tracer.capture.flow import choices, handlers, rows, steps
 from tracer.capture.journal import UNSET
 from tracer.capture.objects import containers, hooked, mappings, origins, proxies, shadows
+from tracer.capture.plan import RunPlain
+from tracer.capture.sources import Source
 from tracer.capture.values import numbers, placeholders, text
 from tracer.capture.values.base import (
     COMPARISONS,
@@ -99,7 +105,8 @@ def listed(items: Any = ()) -> Any:
         return items.copy()
     if placeholders.is_array(items) and len(items.view.shape) == 1:
         return containers.Container(list, rows.Rows.of_array(items.sym, "scalar"))
-    if steps.has_steps(items) and not isinstance(steps.steps_of(items, use_up=False).count, int):
+    count = steps.steps_of(items, use_up=False).count if steps.has_steps(items) else 0
+    if not isinstance(count, int) or (count > containers.LONG and type(items) is not range):
         return dispatch.call(prelude.extend, (dispatch.own([]), items), {})
     dispatch.require_fresh(items)
     return dispatch.own(list(items))
@@ -169,6 +176,10 @@ def _stepwise(
     return either
 
 
+def _map(function: Any, *iterables: Any) -> Any:
+    return map(hooked.hooked(function), *iterables)
+
+
 def _count(start: Any = 0, step: Any = 1) -> Any:
     return steps.Stepper(steps.Steps(lambda i: start + step * number(i), steps.ENDLESS))
 
@@ -183,30 +194,45 @@ def class_of(thing: Any) -> Any:
 
 
 def _isinstance(thing: Any, kinds: Any) -> Any:
-    return choices.split(thing, lambda option: isinstance(option, kinds))
+    kinds = map_leaves(proxies.real_class, actuals.opened(kinds))
+    return choices.split(
+        thing,
+        lambda x: (
+            issubclass(x.__class__, kinds) if isinstance(x, Placeholder) else isinstance(x, kinds)
+        ),
+    )
 
 
 def _callable(thing: Any) -> bool:
     return any("__call__" in vars(cls) for cls in thing.__class__.__mro__)
 
 
-def _copied(thing: Any, deep: bool = False) -> Any:
-    inner = functools.partial(_copied, deep=True) if deep else lambda item: item
-    if type(thing) is proxies.Proxy and not proxies.is_definition(thing):
-        if any(hasattr(thing.__class__, name) for name in ("__copy__", "__deepcopy__")):
-            return thing.__deepcopy__(dispatch.own({})) if deep else thing.__copy__()
-        return proxies.instance(thing.__class__, map_leaves(inner, proxies.attributes_of(thing)))
+def _copied(thing: Any, made: dict[int, Any] | None = None) -> Any:
+    """A shallow copy, or with a memo of those `made` so far, a deep one."""
+    if made is None:
+        return _copy_of(thing, lambda item: item, "__copy__")
+    if id(thing) not in made:
+        made[id(thing)] = (thing, _copy_of(thing, lambda x: _copied(x, made), "__deepcopy__", {}))
+    return made[id(thing)][1]
+
+
+def _copy_of(thing: Any, inner: Callable[[Any], Any], method: str, *memo: Any) -> Any:
+    if is_plain(thing) or (type(thing) is proxies.Proxy and proxies.is_definition(thing)):
+        return thing
     if type(thing) is mappings.TracedDict:
-        return dispatch.own(map_leaves(inner, thing.opened())) if deep else thing.copy()
+        (copied := thing.copy()).update(map_leaves(inner, thing.opened()))
+        return copied
     if type(thing) is containers.Container:
-        return dispatch.own(thing.__class__(map(inner, thing))) if deep else thing.copy()
+        return dispatch.own(thing.__class__(map(inner, thing))) if memo else thing.copy()
     if isinstance(thing, tuple):
         return map_leaves(inner, thing)
-    if isinstance(thing, placeholders.Traced):
-        return thing.__copy__() if placeholders.is_array(thing) else thing
-    if not is_plain(thing) and type(thing) is not proxies.Proxy:
+    if isinstance(thing, Placeholder):
+        return attributes.get(thing, "__copy__")() if placeholders.is_array(thing) else thing
+    if type(thing) is not proxies.Proxy:
         context.refuse(f"cannot copy a {thing.__class__.__name__} while tracing", "copy it before")
-    return thing
+    if hasattr(thing.__class__, method):
+        return dispatch.call(getattr(thing, method), tuple(map(dispatch.own, memo)), {})
+    return proxies.instance(thing.__class__, map_leaves(inner, proxies.attributes_of(thing)))
 
 
 def _replace(thing: Any, /, **changes: Any) -> Any:
@@ -244,6 +270,7 @@ def _table() -> dict[Any, Callable[..., Any]]:
         range: functools.partial(dispatch.guarded, _range),
         enumerate: _stepwise(enumerate, steps.enumerated, slice(1)),
         zip: _stepwise(zip, steps.zipped, slice(None)),
+        map: _stepwise(_map, steps.mapped, slice(1, None)),
         reversed: _stepwise(reversed, steps.backwards, slice(1)),
         itertools.product: _stepwise(itertools.product, steps.combined, slice(None)),
         itertools.count: _count,
@@ -251,14 +278,24 @@ def _table() -> dict[Any, Callable[..., Any]]:
         isinstance: _isinstance,
         callable: _callable,
         super: lambda *args: super(*map(proxies.real_class, args)),
-        getattr: lambda thing, name, *default: getattr(thing, str(name), *default),
+        getattr: lambda thing, name, *default: attribute(thing, str(name), *default),
         hasattr: _hasattr,
         operator.not_: negate,
         operator.truth: truth,
         operator.contains: contains,
         copy.copy: _copied,
-        copy.deepcopy: functools.partial(_copied, deep=True),
+        copy.deepcopy: lambda thing, _=None: _copied(thing, {}),
         dataclasses.replace: _replace,
+        dataclasses.asdict: _as_dict,
+        pow: _power,
+        contextlib.suppress: handlers.Suppress,
+        warnings.catch_warnings: _filter_warnings,
+        warnings.simplefilter: _filter_warnings,
+        warnings.filterwarnings: _filter_warnings,
+        logging.getLogger: lambda *name: shadows.of_root(logging.getLogger(*name)),
+        random.Random.choice: lambda rng, items: item_of(
+            items, dispatch.call(rng.randrange, (length(items),), {})
+        ),
         SimpleNamespace: lambda **attributes: proxies.instance(SimpleNamespace, attributes),
         **{function: _formatting(function) for function in (str, repr, format)},
         **{getattr(np, name): _prelude(getattr(prelude, name)) for name in _NUMPY_IN_PYTHON},
@@ -275,8 +312,54 @@ _HEAP = ("heappush", "heappop", "heapreplace", "heappushpop", "heapify")
 _NUMPY_IN_PYTHON = ("apply_along_axis", "fromfunction", "fromiter", "piecewise")
 
 
+def attribute(owner: Any, name: str, *default: Any) -> Any:
+    """`getattr`, which hides a placeholder's own fields and follows real objects' properties."""
+    try:
+        if isinstance(owner, placeholders.Traced):
+            return attributes.get(owner, name) if name != "__class__" else owner.__class__
+        if isinstance(owner, StandIn):
+            return getattr(owner, name)
+        if isinstance(
+            found := getattr(type(owner), name, None), property
+        ) and not origins.library_of(found.fget):
+            return dispatch.call(found.fget, (owner,), {})
+        value = getattr(owner, name)
+    except AttributeError:
+        if default:
+            return default[0]
+        raise
+    # Such as `os.environ`. What NumPy and SciPy hold does not change.
+    changes = isinstance(owner, ModuleType) and origins.library_of(owner) in ("os", "sys")
+    return (
+        shadows.shadow(value, Source.root(owner, owner.__name__).then("attribute", name))
+        if changes
+        else value
+    )
+
+
 def _hasattr(thing: Any, name: str) -> Any:
-    return choices.split(getattr(thing, name, UNSET), lambda x: x is not UNSET, unset=True)
+    return choices.split(attribute(thing, name, UNSET), lambda x: x is not UNSET, unset=True)
+
+
+def _filter_warnings(action: str = "default", *_: Any, **__: Any) -> Any:
+    """Compiled code issues none, so only a wish for errors matters."""
+    if action == "error":
+        raise RunPlain
+    return contextlib.nullcontext()
+
+
+def _as_dict(thing: Any) -> Any:
+    if not dataclasses.is_dataclass(kind := thing.__class__):
+        return _copied(thing, {})
+    return dispatch.own(
+        {f.name: _as_dict(getattr(thing, f.name)) for f in dataclasses.fields(kind)}
+    )
+
+
+def _power(base: Any, exp: Any, mod: Any = None) -> Any:
+    if mod is None or not actuals.holds_traced((base, exp, mod)):
+        return pow(base, exp, mod)
+    return dispatch.guarded(numpy_calls.call, pow, base, exp, mod)
 
 
 def _tqdm(function: Any) -> Callable[..., Any] | None:

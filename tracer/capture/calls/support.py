@@ -28,7 +28,7 @@ This page is generated from the tracer's tables, with NumPy {version}, and a tes
 - **Calls out**: the compiled code calls it in Python, with the rest compiled around it. On
   constants it is evaluated once, while tracing. A model file cannot hold a call out. The methods of
   `Generator` and `RandomState`, and the functions of SciPy that are not listed here, call out too.
-- **Refused**: a `TraceError` at your line. These touch files or global settings, or ask about memory.
+- **Refused**: a `TraceError` at your line. These touch files or settings, or ask about memory.
 """
 
 

@@ -12,13 +12,15 @@ import numpy as np
 from ir import functions as fn
 from ir.bounds import INT_MAX, INT_MIN
 from ir.graph import Value
+from ir.ops import Slice, Span
 from tracer.capture import context
 from tracer.capture.flow import choices, rows
-from tracer.capture.flow.forms import Form, Group, Leaf, Maker, OneOf
+from tracer.capture.flow.forms import Form, Group, Leaf, Maker, OneOf, Part
 from tracer.capture.objects import containers, entries, mappings, proxies
-from tracer.capture.values import layout, placeholders
+from tracer.capture.values import layout, placeholders, text
 from tracer.capture.values.base import PYTHON_NUMBERS
 from tracer.capture.values.buffers import Doubt, Memory, Sharing
+from tracer.capture.values.views import View
 
 
 def describe(thing: Any, within: tuple[int, ...] = ()) -> Form:
@@ -56,7 +58,17 @@ def _of_array(array: placeholders.TracedArray) -> Leaf:
         row_major=layout.is_like(view.shape, view.strides, layout.row_major(view.shape)),
         writable=array.writable,
         **memory,
+        **_part(view),
     )
+
+
+def _part(view: View) -> dict[str, Any]:
+    match view.ops:
+        case [Slice(index)]:
+            spans = tuple(entry if isinstance(entry, Span) else 0 for entry in index)
+            positions = tuple(entry for entry in index if not isinstance(entry, Span))
+            return {"part": Part(view.buffer, spans, view.strides), "positions": positions}
+    return {}
 
 
 def _memory(memory: Memory | None, whole: bool = False) -> dict[str, Any]:
@@ -95,6 +107,14 @@ def _parts(thing: Any, nested: bool) -> tuple[Any, Sequence[Any], Maker, Maker] 
             return new(items, *limit)
 
         return (kind, len(thing), *limit), thing, remake, remake
+    if kind is text.Text and not thing.kwargs:
+        function = thing.function
+        return (
+            (kind, function),
+            [thing.args],
+            lambda x: kind(function, *x, {}),
+            lambda x: function(*x[0]),
+        )
     if kind is rows.Rows:
         return (kind, thing.item.key()), thing.parts, thing.remade, list
     if kind is containers.Container and not thing._unread:

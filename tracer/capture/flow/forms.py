@@ -12,11 +12,14 @@ from typing import Any
 import attrs
 import numpy as np
 
+from ir.dims import Dim
 from ir.graph import Value
+from ir.ops import Index
 from ir.types import TensorType
 from tracer.capture.journal import ABSENT
 from tracer.capture.values.base import Placeholder, is_plain
-from tracer.capture.values.buffers import Doubt, Memory, Sharing
+from tracer.capture.values.buffers import Buffer, Doubt, Memory, Sharing
+from tracer.capture.values.layout import Strides
 
 VARIES = object()
 Maker = Callable[[list[Any]], Any]
@@ -50,6 +53,15 @@ class Form:
         return None
 
 
+@attrs.frozen
+class Part:
+    """A view such as `a[i]`, but for its positions, which are 0 here."""
+
+    buffer: Buffer
+    index: Index
+    strides: Strides
+
+
 @attrs.frozen(eq=False, kw_only=True)
 class Leaf(Form):
     kind: str
@@ -59,9 +71,12 @@ class Leaf(Form):
     value: Value | None = None
     row_major: bool = True
     writable: bool = True
+    part: Part | None = None
+    """If the paths agree on this, only positions cross the edge, and the array stays a view."""
+    positions: tuple[Dim, ...] = ()
 
     def _parts(self) -> object:
-        return self.kind, self.type, self.row_major, self.writable
+        return self.kind, self.type, self.row_major, self.writable, self.part
 
 
 @attrs.frozen(eq=False, kw_only=True)

@@ -66,7 +66,26 @@ def attempt(body: Callable[[], None], *kinds: Callable[[], Any]) -> Attempt:
     return made
 
 
-def protect(body: Callable[[], None]) -> blocks.Exits:
+class Suppress:
+    """`contextlib.suppress`, whose block is traced as a `try` is."""
+
+    def __init__(self, *kinds: type) -> None:
+        self.kinds = kinds
+
+    def __enter__(self) -> None:
+        context.current().suppressed += self.kinds
+
+    def __exit__(self, *_: Any) -> None:
+        pass
+
+
+def inside_with(body: Callable[[], None]) -> blocks.Exits:
+    trace = context.current()
+    kinds, trace.suppressed = trace.suppressed, ()
+    return protect((lambda: attempt(body, lambda: kinds)) if kinds else body)
+
+
+def protect(body: Callable[[], object]) -> blocks.Exits:
     """Trace a block after which other code runs, whichever way it is left."""
     trace = context.current()
     trace.protected += 1

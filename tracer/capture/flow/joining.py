@@ -3,18 +3,21 @@
 from __future__ import annotations
 
 from collections.abc import Sequence
-from typing import Any
+from math import inf
+from typing import Any, Literal
 
 import attrs
 import numpy as np
 
+from ir.bounds import interval
 from ir.dims import UNKNOWN, Dim, sizes_in
 from ir.functions.elementwise import PYTHON_TYPES
 from ir.graph import Value
-from ir.types import SIZE, TensorType
+from ir.ops import Slice
+from ir.types import F64, I64, SIZE, DType, TensorType
 from tracer.capture import actuals, context
 from tracer.capture.flow import choices
-from tracer.capture.flow.forms import VARIES, Form, Group, Leaf, OneOf, identity, is_absent
+from tracer.capture.flow.forms import VARIES, Form, Group, Leaf, OneOf, Part, identity, is_absent
 from tracer.capture.journal import Missing
 from tracer.capture.objects import foreign, proxies, shadows
 from tracer.capture.plan import Site
@@ -29,8 +32,9 @@ class Meeting:
     start: int
     first_serial: int
     doubt: Doubt
-    exact: bool = False
-    """Whether a Python number stays one where it meets a NumPy scalar."""
+    numbers: Literal["take dtypes", "stay", "stack"] = "take dtypes"
+    """What Python numbers do where they meet NumPy scalars. In a list they may change only to
+    what `np.array` of it would make of them."""
 
     @staticmethod
     def here(loop: Site | None = None) -> Meeting:
@@ -91,10 +95,10 @@ class Meeting:
         return a if same else None
 
     def _of_leaves(self, a: Leaf, b: Leaf) -> Leaf | None:
-        if (a.kind, b.kind) == ("number", "scalar"):
+        if a.kind == "number" and (b.kind == "scalar" or self._widens(a, b)):
             a, b = b, a
-        if (a.kind, b.kind) == ("scalar", "number"):
-            if self.exact or not _takes_dtype(b.type, a.type):
+        if b.kind == "number" and (a.kind == "scalar" or self._widens(b, a)):
+            if not self._takes_dtype(b, a.type.dtype):
                 return None
         elif (a.kind, a.type.dtype, a.type.rank) != (b.kind, b.type.dtype, b.type.rank):
             return None
@@ -105,8 +109,29 @@ class Meeting:
             type=TensorType(a.type.dtype, shape),
             row_major=a.row_major and b.row_major,
             writable=a.writable and b.writable,
+            part=a.part if a.part == b.part and self._is_in_scope(a.part) else None,
             **self._shared(a, b),
         )
+
+    def _widens(self, a: Leaf, b: Leaf) -> bool:
+        kinds = (a.kind, a.type.dtype, b.kind, b.type.dtype)
+        return self.numbers == "stack" and kinds == ("number", I64, "number", F64)
+
+    def _takes_dtype(self, number: Leaf, dtype: DType) -> bool:
+        own = number.type.dtype
+        if self.numbers == "stay" or "b" in (own.kind, dtype.kind):
+            return self.numbers != "stay" and own == dtype
+        if dtype.kind in "iu" and dtype != I64:
+            low, high = interval(number.value.dim) if number.value and own == I64 else (-inf, inf)
+            if not np.iinfo(dtype).min <= low <= high <= np.iinfo(dtype).max:
+                return False
+        meets = own if self.numbers == "stack" else PYTHON_TYPES[own.kind]()
+        return bool(np.result_type(meets, dtype) == dtype)
+
+    def _is_in_scope(self, part: Part | None) -> bool:
+        if part is None or part.buffer.born >= self.start:
+            return False
+        return all(self.is_outer(size.dim) for size in Slice(part.index).sizes)
 
     def _shared(self, a: Form, b: Form) -> dict[str, Any]:
         sharing = {
@@ -121,12 +146,6 @@ class Meeting:
 
 def options_of(form: Form) -> tuple[Form, ...]:
     return form.options if isinstance(form, OneOf) else (form,)
-
-
-def _takes_dtype(number: TensorType, scalar: TensorType) -> bool:
-    if "b" in (number.dtype.kind, scalar.dtype.kind):
-        return number == scalar
-    return bool(np.result_type(PYTHON_TYPES[number.dtype.kind](), scalar.dtype) == scalar.dtype)
 
 
 def _outlives_region(thing: Any) -> bool:

@@ -11,6 +11,7 @@ import attrs
 from ir import functions as fn
 from ir.dims import UNKNOWN
 from ir.graph import Value
+from ir.ops import Slice, Span
 from ir.symbolic import Sym
 from ir.types import FLAG, SIZE, TensorType
 from tracer.capture import context
@@ -38,6 +39,11 @@ class Packer:
         given = None if given is None or is_absent(given) else given
         if isinstance(form, OneOf):
             self._add_choice(form, given)
+            return
+        if isinstance(form, Leaf) and form.part:
+            zeros = (entry for entry in form.part.index if not isinstance(entry, Span))
+            positions = given.positions if isinstance(given, Leaf) else zeros
+            self.values += (fn.size(position).value for position in positions)
             return
         if isinstance(form, Leaf):
             value = given.value if isinstance(given, Leaf) else None
@@ -105,6 +111,10 @@ class Unpacker:
         if isinstance(form, OneOf):
             tag = self.take(SIZE)
             return choices.Choice(tag, tuple(map(self.make, form.options)), self.meeting.doubt)
+        if isinstance(form, Leaf) and (part := form.part):
+            index = tuple(x if isinstance(x, Span) else self.take(SIZE).dim for x in part.index)
+            view = View(part.buffer, form.type, part.strides, (Slice(index),))
+            return placeholders.TracedArray(view, form.writable)
         if isinstance(form, Group):
             made = form.make([self.make(item) for item in form.items])
         else:
@@ -138,4 +148,4 @@ def join_slot(meeting: joining.Meeting, slot: Slot, a: Form, b: Form) -> Form:
     # What goes straight back to Python costs nothing to keep exact.
     trace = context.current()
     exact = trace.live and bool(trace.frames) and slot is trace.frames[0].returned.payload
-    return (attrs.evolve(meeting, exact=True) if exact else meeting).join(a, b)
+    return (attrs.evolve(meeting, numbers="stay") if exact else meeting).join(a, b)

@@ -20,6 +20,7 @@ from ir.types import TensorType
 from tracer.capture import context, needs
 from tracer.capture.calls import numpy_calls
 from tracer.capture.flow import choices, describing, forms, joining, packing
+from tracer.capture.plan import Site
 from tracer.capture.values import placeholders
 from tracer.capture.values.base import Placeholder
 from tracer.capture.values.buffers import Doubt, Memory
@@ -36,6 +37,8 @@ class Rows:
     columns: tuple[placeholders.TracedArray, ...]
     """There may be unused rows before and after those of the items."""
     first: Any = 0
+    loop: Site | None = None
+    """The loop that made it rows, to be unrolled if its items must be separate objects."""
 
     @staticmethod
     def of_array(array: Sym, kind: str) -> Rows:
@@ -47,7 +50,7 @@ class Rows:
         return self.count, self.first, *self.columns
 
     def remade(self, parts: list[Any]) -> Rows:
-        return Rows(self.item, parts[0], tuple(parts[2:]), parts[1])
+        return Rows(self.item, parts[0], tuple(parts[2:]), parts[1], self.loop)
 
     @property
     def length(self) -> Dim:
@@ -70,7 +73,7 @@ class Rows:
         item = unpacker.make(self.item)
         for memory in filter(None, unpacker.memories):
             for column in self.columns:
-                memory.may_share(column.view.buffer)
+                memory.may_share(column.view.buffer, self.loop)
         return item
 
     def __getitem__(self, index: Any) -> Any:
@@ -86,10 +89,10 @@ class Rows:
         self, columns: Iterable[Sym], length: Dim, start: Dim, added: Iterable[Memory] = ()
     ) -> Rows:
         count, first = placeholders.number(length), placeholders.number(start)
-        made = Rows(self.item, count, tuple(map(placeholders.new_array, columns)), first)
+        made = Rows(self.item, count, tuple(map(placeholders.new_array, columns)), first, self.loop)
         # Python's list would hold the arrays themselves, and see later writes to them.
         shared = [memory for old in self.columns for memory in old.view.buffer.linked()]
-        doubt = Doubt(context.current().builder.location, _innermost_loop())
+        doubt = Doubt(context.current().builder.location, self.loop)
         for column in made.columns:
             for memory in dict.fromkeys([*shared, *added]):
                 column.view.buffer.link(memory, doubt)
@@ -140,10 +143,6 @@ def position(index: Any, length: Dim, message: str = "list index out of range") 
     return found
 
 
-def _innermost_loop() -> Any:
-    return next((loop.site for loop in reversed(context.current().loops) if loop.rolling), None)
-
-
 def _memories(packer: packing.Packer) -> list[Memory]:
     return [memory for form in packer.described if form for memory in form.sharing]
 
@@ -181,7 +180,7 @@ def item_form(meeting: joining.Meeting, items: Sequence[forms.Form]) -> forms.Fo
     """The one form of all these items, if they have one of fixed shapes."""
     if not items:
         return None
-    joined = items[0]
+    meeting, joined = attrs.evolve(meeting, numbers="stack"), items[0]
     for item in items:
         joined = meeting.join(meeting.general(joined), item)
     return _bare(joined) if _leaves(joined) else None
@@ -194,7 +193,7 @@ def _bare(form: forms.Form) -> forms.Form | None:
         return attrs.evolve(form, items=tuple(items), sharing={}) if whole else None
     if isinstance(form, forms.Leaf):
         fixed = not any(n is UNKNOWN for n in form.type.shape) and not form.doubt
-        return attrs.evolve(form, sharing={}) if fixed else None
+        return attrs.evolve(form, sharing={}, part=None) if fixed else None
     return None if form.varies else form
 
 
@@ -248,7 +247,10 @@ def as_rows(contents: Any, item: forms.Form) -> Rows:
         else fn.zeros((0, *type_.shape), type_.dtype)
         for index, type_ in enumerate(types)
     ]
-    return Rows(item, 0, ())._with(columns, len(contents), 0, _memories(packer))
+    loops = context.current().loops
+    return Rows(item, 0, (), 0, loops[-1].site if loops else None)._with(
+        columns, len(contents), 0, _memories(packer)
+    )
 
 
 def differ(a: Any, b: Any) -> bool:

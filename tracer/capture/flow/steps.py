@@ -15,6 +15,7 @@ from ir.dims import Dim, product, sizes_in, static
 from ir.functions.positions import steps_within
 from ir.functions.scalars import positive_part
 from tracer.capture import context, needs
+from tracer.capture.calls import dispatch
 from tracer.capture.flow import rows
 from tracer.capture.objects import containers
 from tracer.capture.values import placeholders
@@ -147,13 +148,26 @@ def steps_of(iterable: Any, use_up: bool = True) -> Steps:
     if kind is range:
         return of_range(iterable.start, iterable.stop, iterable.step)
     if kind is containers.Container:
-        return Steps(iterable._held().at, iterable._held().length)
+        return Steps(
+            functools.partial(_item_of_list, iterable, len_ := iterable._held().length), len_
+        )
     if kind is placeholders.TracedArray:
         return Steps(lambda i: iterable[placeholders.number(i)], iterable.view.shape[0])
     steps: Steps = iterable.steps
     if kind is Stepper and use_up:
         iterable.steps = None
     return steps
+
+
+def _item_of_list(items: containers.Container, length: Dim, position: Dim) -> Any:
+    if placeholders.as_dim(items.__len__()) != length:
+        needs.needs_python("a list changes its length while a loop runs over it", "use while")
+    return items[placeholders.number(position)]
+
+
+def mapped(function: Any, *iterables: Any) -> Steps:
+    steps = zipped(*iterables)
+    return Steps(lambda i: dispatch.call(function, steps.item(i), {}), steps.stop)
 
 
 def enumerated(iterable: Any, start: Any = 0) -> Steps:

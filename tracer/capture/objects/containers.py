@@ -9,7 +9,9 @@ import operator
 from collections.abc import Iterator, MutableSequence
 from typing import Any
 
-from tracer.capture import actuals, context, inputs, needs
+import numpy as np
+
+from tracer.capture import context, inputs, needs
 from tracer.capture.calls import dispatch, prelude, python_calls
 from tracer.capture.flow import branches, choices, rows
 from tracer.capture.journal import BEFORE_TRACING, Slot
@@ -209,7 +211,7 @@ class Container(Opens):
             index += 1
 
     def __getattr__(self, name: str) -> Any:
-        if name in ("index", "remove", "count") and actuals.holds_traced(self):
+        if name in ("index", "remove", "count") and not issubclass(self._kind, set):
             return functools.partial(getattr(prelude, name), self)
         if not name.startswith("__") and hasattr(_base(self._kind), name):
             return functools.partial(_by_real_container, self, name)
@@ -256,12 +258,14 @@ def _first_contents(real: Any, source: Source) -> Any:
             context.refuse(f"{source} is a set of objects", hint="use a list")
         context.guard("value", source, set(real))
         return set(real)
-    context.guard("length", source, len(real))
-    is_vector = (
-        type(real) is list and len(real) >= LONG and set(map(type, real)) in ({int}, {float})
-    )
-    if is_vector and context.current().live:
-        return rows.Rows.of_array(inputs.numbers(real, source), "number")
+    trace, kinds = context.current(), set(map(type, real)) if type(real) is list else set()
+    varies = source in trace.plan.symbolic and source not in trace.plan.pinned
+    of_numbers = len(kinds) == 1 and (kinds <= {int, float} or isinstance(real[0], np.number))
+    if not (of_numbers and varies):
+        context.guard("length", source, len(real))
+    if of_numbers and trace.live and (varies or len(real) >= LONG):
+        kind = "number" if kinds <= {int, float} else "scalar"
+        return rows.Rows.of_array(inputs.numbers(real, source, varies), kind)
     items = [shadows.shadow(x, source.then("index", index)) for index, x in enumerate(real)]
     if isinstance(real, list):
         return items

@@ -4,12 +4,14 @@ from __future__ import annotations
 
 import functools
 import threading
+from collections.abc import Iterator
 from typing import Any
 
 from tracer.capture import context
 from tracer.capture.calls import callouts, probing
 from tracer.capture.objects import shadows
 from tracer.capture.sources import Source
+from tracer.capture.values import placeholders
 from tracer.capture.values.base import (
     BINARY_METHODS,
     ITEM_METHODS,
@@ -17,6 +19,7 @@ from tracer.capture.values.base import (
     StandIn,
     forwards,
 )
+from tracer.capture.values.buffers import Memory
 
 
 class Handle(threading.local):
@@ -26,6 +29,8 @@ class Handle(threading.local):
 
 
 def _special(self: Foreign, name: str, *args: Any, **kwargs: Any) -> Any:
+    if getattr(type(self._example), name, None) in (object.__eq__, object.__ne__):
+        return NotImplemented
     if hasattr(self._example, name):
         return callouts.method(self, name, *args, **kwargs)
     if name in BINARY_METHODS:
@@ -33,7 +38,7 @@ def _special(self: Foreign, name: str, *args: Any, **kwargs: Any) -> Any:
     raise TypeError(f"'{self.__class__.__name__}' object does not support {name}")
 
 
-@forwards(_special, *OPERATOR_METHODS, *ITEM_METHODS, "__call__")
+@forwards(_special, *OPERATOR_METHODS, *ITEM_METHODS, "__call__", "__enter__", "__exit__")
 class Foreign(StandIn):
     """Its methods are calls out. With no home, it is a constant that tracing computed."""
 
@@ -51,7 +56,14 @@ class Foreign(StandIn):
     def __class__(self) -> type:
         return type(self._example)
 
-    __eq__, __ne__, __hash__ = object.__eq__, object.__ne__, object.__hash__
+    __hash__ = object.__hash__
+
+    def __iter__(self) -> Iterator[Any]:
+        if not isinstance(self._example, tuple):
+            context.refuse(
+                f"cannot loop over a {self.__class__.__name__}", "convert it to an array"
+            )
+        return (_special(self, "__getitem__", index) for index in range(len(self._example)))
 
     def __bool__(self) -> bool:
         by_default = not any(hasattr(self._example, name) for name in ("__bool__", "__len__"))
@@ -63,7 +75,11 @@ class Foreign(StandIn):
             return functools.partial(callouts.method, self, name)
         if isinstance(self._home, Source):
             return shadows.shadow(value, self._home.then("attribute", name))
-        return callouts.call(getattr, (self, name), {})
+        part = callouts.call(getattr, (self, name), {})
+        if placeholders.is_array(part):  # A write to it would be lost.
+            context.current().memories.append((Source.root(self), whole := Memory()))
+            part.view.buffer.may_share(whole)
+        return part
 
     def __setattr__(self, name: str, value: Any) -> None:
         context.refuse(

@@ -84,7 +84,7 @@ def _defaults(defaults: Any, source: Source) -> Any:
     if type(defaults) is dict:
         return {key: _default(value, source.then("key", key)) for key, value in defaults.items()}
     if all(map(is_plain, defaults)):
-        context.guard("value", source, defaults)
+        context.guard("identity", source, defaults)
         return defaults
     context.guard("length", source, len(defaults))
     return tuple(_default(x, source.then("index", index)) for index, x in enumerate(defaults))

@@ -5,6 +5,7 @@ from __future__ import annotations
 from types import FunctionType, ModuleType
 from typing import Any
 
+from tracer.capture import context
 from tracer.capture.calls import dispatch
 from tracer.capture.objects import shadows
 from tracer.capture.rewriting import hooks
@@ -25,7 +26,8 @@ class Hooked(StandIn):
         )
 
     def __call__(self, /, *args: Any, **kwargs: Any) -> Any:
-        return dispatch.call(unhooked(self), args, kwargs)
+        result = dispatch.call(unhooked(self), args, kwargs)
+        return hooked(result) if type(result) is type else result
 
     def __getitem__(self, index: Any) -> Any:
         return hooks.box(unhooked(self))[index]
@@ -48,7 +50,9 @@ def hooked(thing: Any) -> Any:
     # Python's `except` and `super()` take nothing but the real ones.
     special = thing is super or (isinstance(thing, type) and issubclass(thing, BaseException))
     usable = callable(thing) or isinstance(thing, ModuleType) or hasattr(thing, "__getitem__")
-    return Hooked(thing) if usable and not special else thing
+    if special or not usable:
+        return thing
+    return context.current().hooked.setdefault(id(thing), Hooked(thing))  # So that `is` works.
 
 
 def unhooked(thing: Any) -> Any:

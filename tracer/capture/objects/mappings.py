@@ -6,14 +6,16 @@ import collections
 from collections.abc import Iterator, Mapping, MutableMapping
 from typing import Any
 
-from tracer.capture import actuals, needs
-from tracer.capture.calls import dispatch
+import numpy as np
+
+from tracer.capture import actuals, context, needs
+from tracer.capture.calls import dispatch, prelude
 from tracer.capture.flow import choices
 from tracer.capture.journal import UNSET
 from tracer.capture.objects import proxies, shadows
 from tracer.capture.objects.entries import Entries
 from tracer.capture.sources import Source
-from tracer.capture.values.base import Opens
+from tracer.capture.values.base import Opens, Placeholder
 
 
 def _key(key: Any) -> Any:
@@ -24,7 +26,12 @@ class TracedDict(Opens, MutableMapping[Any, Any]):
     __slots__ = ("_entries", "_factory", "_kind")
 
     def __init__(self, kind: type, entries: Entries, factory: Any = None) -> None:
-        self._kind, self._entries, self._factory = kind, entries, factory
+        for name, value in zip(self.__slots__, (entries, factory, kind)):
+            object.__setattr__(self, name, value)
+
+    _entries: Entries
+    _factory: Any
+    _kind: type
 
     @staticmethod
     def captured(mapping: Mapping[Any, Any], source: Source) -> TracedDict:
@@ -48,6 +55,9 @@ class TracedDict(Opens, MutableMapping[Any, Any]):
         return {key: self[key] for key in self}
 
     def __getitem__(self, key: Any) -> Any:
+        by_data = isinstance(key, Placeholder) and needs.causes_of([key.sym.value]).data
+        if by_data and self._factory is None and len(self) <= choices.MOST_OPTIONS:
+            return dispatch.call(prelude.look_up, (self, key), {})
         if (value := self._entries.get(key := _key(key))) is not UNSET:
             return value
         if self._factory is not None:
@@ -84,7 +94,7 @@ class TracedDict(Opens, MutableMapping[Any, Any]):
         yield from keys
 
     def __reversed__(self) -> Iterator[Any]:
-        return reversed(self._entries.keys())
+        yield from reversed(self._entries.keys())
 
     def __len__(self) -> int:
         return len(list(iter(self)))
@@ -109,7 +119,16 @@ class TracedDict(Opens, MutableMapping[Any, Any]):
         return self
 
     def __getattr__(self, name: str) -> Any:
+        if name == "files" and self._kind is np.lib.npyio.NpzFile:
+            return dispatch.own(list(self))
         return proxies.of_subclass(self, name)
+
+    def __setattr__(self, name: str, value: Any) -> None:
+        if (method := proxies.class_attribute(self._kind, "__setattr__")) is object.__setattr__:
+            context.refuse(
+                "the attributes of a mapping are not traced", "keep them among its items"
+            )
+        dispatch.call(method, (self, name, value), {})
 
     def __repr__(self) -> str:
         return repr(self.opened())

@@ -15,9 +15,17 @@ OUR_TRACED_MODULES = {"tracer.capture.calls.prelude", "tracer.control"}
 """Written in plain Python, to be traced as the user's code is."""
 
 
+def _is_standard_wrapper(function: FunctionType) -> bool:
+    """Such as what `contextmanager` and `singledispatch` give."""
+    home = function.__globals__.get("__name__")
+    return home in ("contextlib", "functools") and hasattr(function, "__wrapped__")
+
+
 def module_of(thing: Any) -> str:
     if isinstance(thing, ModuleType):
         return thing.__name__
+    if isinstance(thing, FunctionType) and _is_standard_wrapper(thing):
+        return module_of(thing.__wrapped__)  # type: ignore[attr-defined]
     if isinstance(thing, FunctionType):
         # Decorators copy `__module__`, and code made by `exec` has no module.
         name = str(thing.__globals__.get("__name__"))

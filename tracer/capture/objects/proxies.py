@@ -16,7 +16,7 @@ from tracer.capture import context
 from tracer.capture.calls import dispatch
 from tracer.capture.flow import choices
 from tracer.capture.journal import UNSET
-from tracer.capture.objects import functions, origins, shadows
+from tracer.capture.objects import functions, mappings, origins, shadows
 from tracer.capture.objects.entries import Entries
 from tracer.capture.sources import Source
 from tracer.capture.values.base import (
@@ -145,6 +145,8 @@ def captured(thing: Any, source: Source) -> Proxy:
         entries = Entries(thing, source, "entry")
     if isinstance(thing, type):
         context.guard("identity", source, thing)
+    if _own_method(type(thing), "__getattribute__") is not UNSET:
+        context.refuse(f"{source} has a __getattribute__, which is not followed", "use __getattr__")
     return Proxy(State(type(thing), entries, thing, source))
 
 
@@ -249,9 +251,7 @@ def _of_instance(proxy: Proxy, name: str) -> Any:
 
 
 def _as_dict(state: State) -> Any:
-    made = dispatch.own({})
-    made._entries = state.entries
-    return made
+    return mappings.TracedDict(dict, state.entries)
 
 
 def _of_definition(proxy: Proxy, name: str) -> Any:

@@ -13,10 +13,11 @@ from typing import Any
 import numpy as np
 
 from tracer.capture import context, inputs
+from tracer.capture.calls import callouts
 from tracer.capture.journal import BEFORE_TRACING, UNSET, Slot
 from tracer.capture.objects import containers, foreign, mappings, origins, proxies
 from tracer.capture.sources import Source
-from tracer.capture.values.base import StandIn, is_plain
+from tracer.capture.values.base import PYTHON_NUMBERS, StandIn, is_plain
 from tracer.specs import Spec
 
 UNREAD = object()
@@ -57,7 +58,7 @@ def is_definition(thing: Any) -> bool:
     library = origins.library_of(type(thing))
     if library in ("tracer", "typing", "operator") or isinstance(thing, _DESCRIPTORS):
         return True
-    named = hasattr(thing, "__name__") and (callable(thing) or hasattr(thing, "__get__"))
+    named = (callable(thing) or hasattr(type(thing), "__get__")) and hasattr(thing, "__name__")
     library = library or (origins.library_of(thing) if named else None)
     return library is not None and (named or "_index_tricks" in type(thing).__module__)
 
@@ -70,10 +71,11 @@ def shadow(thing: Any, source: Source) -> Any:
         return thing
     if kind is Spec:
         return inputs.specified(thing, source)
-    if thing is None or thing is UNSET or kind is bool:
+    is_state = kind is bool and not trace.live and source.is_within(trace.plan.stored)
+    if thing is None or thing is UNSET or (kind is bool and not is_state):
         trace.guard("identity", source, thing)
         return thing
-    if kind in (int, float, complex) or issubclass(kind, np.number | np.bool_):
+    if kind in PYTHON_NUMBERS or issubclass(kind, np.number | np.bool_):
         # An integer among a module's globals is mostly a size, which is worth knowing.
         return inputs.number(thing, source, constant=source.is_global and issubclass(kind, int))
     if is_plain(thing) and not issubclass(kind, enum.Enum):
@@ -135,5 +137,10 @@ def _mutable(thing: Any, source: Source) -> Any:
         context.refuse(
             f"{source} is an iterator, which tracing would use up",
             hint="pass its items, as a list or an array",
+        )
+    if any(map(callouts.is_users_function, getattr(thing, "__dict__", {}).values())):
+        context.refuse(
+            f"{source} holds a function of yours, which it would call untraced",
+            hint="call that function directly",
         )
     return foreign.Foreign(thing, source)

@@ -107,6 +107,8 @@ class Expressions(ast.NodeTransformer):
             node.value = ast.copy_location(hook("changing", node.value), node)
         elif node.attr == "__class__":
             return ast.Call(hook("callee", load("type")), [node.value], [])
+        else:
+            node.value = ast.copy_location(hook("reading", node.value), node)
         return node
 
     def visit_Name(self, node: ast.Name) -> Any:

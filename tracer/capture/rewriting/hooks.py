@@ -17,7 +17,7 @@ from ir.ops import constant_of
 from tracer.capture import actuals, context
 from tracer.capture.calls import dispatch, numpy_calls, python_calls
 from tracer.capture.flow import blocks, branches, choices, handlers, loops, steps
-from tracer.capture.journal import Slot
+from tracer.capture.journal import UNSET, Slot
 from tracer.capture.objects import functions, hooked, proxies
 from tracer.capture.rewriting import names
 from tracer.capture.values import placeholders, text
@@ -31,7 +31,7 @@ def table() -> dict[str, Callable[..., Any]]:
     elsewhere = (
         *(python_calls.truth, python_calls.negate, dispatch.own, blocks.call),
         *(branches.branch, branches.choose, loops.for_loop, loops.while_loop),
-        *(handlers.attempt, handlers.protect),
+        *(handlers.attempt, handlers.inside_with),
     )
     return {names.of_hook(hook.__name__): hook for hook in (*here, *elsewhere)}
 
@@ -85,6 +85,19 @@ class _Box:
 
 def box(target: Any) -> Any:
     return target if isinstance(target, StandIn) else _Box(target)
+
+
+class _Attributes:
+    def __init__(self, owner: Any) -> None:
+        object.__setattr__(self, "owner", owner)
+
+    def __getattribute__(self, name: str) -> Any:
+        return python_calls.attribute(object.__getattribute__(self, "owner"), name)
+
+
+def reading(owner: Any) -> Any:
+    """The owner of an attribute that is being read."""
+    return _Attributes(owner)
 
 
 def changing(owner: Any) -> Any:
@@ -235,6 +248,15 @@ def gather(function: Any, run: Callable[..., None], source: Any, *args: Any, **k
         total = Slot(*args or kwargs.values() or [0])
         run(lambda item: total.write(total.held + item), source)
         return total.held
+    if function is next:
+        first = Slot(*args or [UNSET])
+
+        def take(item: Any) -> bool:
+            first.write(item)
+            return True
+
+        run(take, source)
+        return choices.split(first.held, _unless_exhausted, unset=True)
     if function is any or function is all:
         found = Slot(False)
 
@@ -246,6 +268,12 @@ def gather(function: Any, run: Callable[..., None], source: Any, *args: Any, **k
         return found.held if function is any else python_calls.negate(found.held)
     run((items := dispatch.own([])).append, source)
     return items if function is list else dispatch.call(function, (items, *args), kwargs)
+
+
+def _unless_exhausted(item: Any) -> Any:
+    if item is UNSET:
+        raise StopIteration
+    return item
 
 
 def refuse_frame(name: str) -> NoReturn:

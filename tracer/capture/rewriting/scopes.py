@@ -65,7 +65,19 @@ def captured(nodes: Sequence[ast.AST]) -> Names:
 def is_gathering(call: ast.Call) -> bool:
     """Whether the call is such as `sum(... for ...)`, which uses its generator up at once."""
     name = getattr(call.func, "id", None) or getattr(call.func, "attr", None)
-    gathers = name in ("sum", "any", "all", "min", "max", "list", "tuple", "sorted", "prod", "fsum")
+    gathers = name in (
+        "sum",
+        "any",
+        "all",
+        "min",
+        "max",
+        "list",
+        "tuple",
+        "sorted",
+        "prod",
+        "fsum",
+        "next",
+    )
     return gathers and bool(call.args) and isinstance(call.args[0], ast.GeneratorExp)
 
 

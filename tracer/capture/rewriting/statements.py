@@ -191,7 +191,7 @@ class _Statements(_Nested):
 
     def visit_With(self, node: ast.With) -> Any:
         exits = _fresh("exits")
-        body = [_assign(exits, hook("protect", self.block("with", node.body)))]
+        body = [_assign(exits, hook("inside_with", self.block("with", node.body)))]
         inside = ast.With(list(map(self.visit, node.items)), body)
         return [_assign(exits, _NOTHING), inside, ast.Expr(hook("resume", load(exits)))]
 

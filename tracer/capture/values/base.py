@@ -82,6 +82,15 @@ def forwards(handler: Callable[..., Any], *names: str) -> Callable[[Class], Clas
     return install
 
 
+def is_tuple(thing: Any) -> bool:
+    """Whether it is a real tuple, named or not, that holds nothing but its items."""
+    kind = type(thing)
+    named = (
+        issubclass(kind, tuple) and hasattr(kind, "_make") and not getattr(thing, "__dict__", None)
+    )
+    return kind is tuple or named
+
+
 def map_leaves(change: Callable[[Any], Any], tree: Any) -> Any:
     """`tree` with everything changed that is not a real tuple, list, dict or slice."""
     kind = type(tree)
@@ -91,7 +100,7 @@ def map_leaves(change: Callable[[Any], Any], tree: Any) -> Any:
         return {key: map_leaves(change, item) for key, item in tree.items()}
     if kind is slice:
         return slice(*map_leaves(change, (tree.start, tree.stop, tree.step)))
-    if issubclass(kind, tuple) and hasattr(kind, "_make"):
+    if is_tuple(tree):
         return kind._make(map_leaves(change, item) for item in tree)
     return change(tree)
 

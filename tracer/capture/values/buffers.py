@@ -51,9 +51,9 @@ class Memory(Slot):
             known = a.linked() | {b: how}
             a.links.write(tuple((weakref.ref(memory), how) for memory, how in known.items()))
 
-    def may_share(self, other: Memory) -> None:
+    def may_share(self, other: Memory, loop: Site | None = None) -> None:
         for memory in (other, *other.linked()):
-            self.link(memory, Doubt(context.current().builder.location))
+            self.link(memory, Doubt(context.current().builder.location, loop))
 
     def load(self) -> Any:
         if isinstance(doubt := self.held, Doubt):

@@ -2,11 +2,24 @@
 
 from __future__ import annotations
 
+import functools
 from collections.abc import Callable
 from typing import Any
 
 from tracer.capture import actuals
 from tracer.capture.values.base import COMPARISONS, ITEM_METHODS, StandIn, forwards
+
+_GIVE_STRINGS = {
+    "center",
+    "ljust",
+    "rjust",
+    "zfill",
+    "strip",
+    "rstrip",
+    "lower",
+    "upper",
+    "replace",
+}
 
 
 def _as_string(self: Text, name: str, *args: Any) -> Any:
@@ -33,6 +46,8 @@ class Text(StandIn):
         return text(str.__add__, other, self)
 
     def __getattr__(self, name: str) -> Any:
+        if name in _GIVE_STRINGS:
+            return functools.partial(text, getattr(str, name), self)
         return getattr(str(self), name)
 
     def __str__(self) -> str:
