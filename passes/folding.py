@@ -11,7 +11,7 @@ import numpy as np
 from ir.dims import evaluate_dim, static
 from ir.graph import Function, Node, Value
 from ir.interpreter import execute
-from ir.ops import Broadcast, Constant, Effect, Iota, Window
+from ir.ops import Broadcast, Constant, Effect, Iota, Reshape, Transpose, Window
 from ir.rebuilder import Rebuilder
 from ir.types import Array
 from passes.dead_code import dce
@@ -23,16 +23,20 @@ _COMPACT = (Constant, Broadcast, Window, Iota)
 """Ops that say it best as they are. Folding looks through them."""
 
 
-def fold(function: Function) -> Function:
-    """Replace nodes of constants by their results, and drop the constants left unused."""
-    plan = _Plan(function)
+def fold(function: Function, keeps_layouts: bool = False) -> Function:
+    """Replace nodes of constants by their results, and drop the constants left unused.
+
+    With `keeps_layouts`, large constants are not copied only to be transposed or reshaped.
+    """
+    plan = _Plan(function, keeps_layouts)
     return dce(_Folder(plan).function(function)) if plan.folded else function
 
 
 class _Plan:
     """The arrays of a function that are known, and the nodes that are to go."""
 
-    def __init__(self, function: Function) -> None:
+    def __init__(self, function: Function, keeps_layouts: bool) -> None:
+        self.layouts = (Reshape, Transpose) if keeps_layouts else ()
         self.arrays: dict[Value, Array] = {}
         self.stored: dict[Value, int] = {}
         """How many elements of real data lie behind each array."""
@@ -82,7 +86,8 @@ class _Plan:
         for value in node.results + node.sizes:
             is_view = isinstance(node.op, Broadcast | Window)
             self.stored[value] = stored if is_view else self.arrays[value].size
-        if not isinstance(node.op, _COMPACT):
+        is_kept = isinstance(node.op, self.layouts) and stored > SMALL
+        if not is_kept and not isinstance(node.op, _COMPACT):
             self.folded.add(node)
 
 

@@ -52,13 +52,22 @@ def optimize(
     With `verify`, which `TRACER_VERIFY=1` makes the default, a pass that breaks the IR is named.
     """
     if verify is None:
-        verify = os.environ.get("TRACER_VERIFY", "0") not in ("", "0")
+        verify = _verifies()
     if verify:
         verifier.verify(function)
     pipeline = _Pipeline(verify)
     if passes is None:
         return pipeline.standard(function)
     return pipeline.run(function, *map(_find, [passes] if isinstance(passes, str) else passes))
+
+
+def optimize_for_export(function: Function) -> Function:
+    """The standard passes, but weights are not copied: a model file has layouts of its own."""
+    return _Pipeline(_verifies(), functools.partial(fold, keeps_layouts=True)).standard(function)
+
+
+def _verifies() -> bool:
+    return os.environ.get("TRACER_VERIFY", "0") not in ("", "0")
 
 
 def _find(step: str | Pass) -> Pass:
@@ -70,8 +79,8 @@ def _find(step: str | Pass) -> Pass:
 
 
 class _Pipeline:
-    def __init__(self, verify: bool) -> None:
-        self.verify = verify
+    def __init__(self, verify: bool, fold: Pass = fold) -> None:
+        self.verify, self.fold = verify, fold
         self.optimized = functools.cache(self.standard)
 
     def run(self, function: Function, *steps: Pass) -> Function:
@@ -89,10 +98,10 @@ class _Pipeline:
         return function
 
     def standard(self, function: Function) -> Function:
-        function = self.run(function, inline_calls, self.optimize_callees, dce, fold)
+        function = self.run(function, inline_calls, self.optimize_callees, dce, self.fold)
         for _ in range(MOST_ROUNDS):
             before, simple = _weight(function), self.run(function, simplify)
-            function = self.run(simple, fold)
+            function = self.run(simple, self.fold)
             # One sweep settles straight code. A region that shrank may now fit another rule.
             if function is simple and _weight(simple) >= before:
                 break

@@ -10,6 +10,7 @@ from ir.types import TensorType
 from lowering.export.defaults import default_shapes
 from lowering.export.diagnostics import Refusal, refuse, warn_of_checks
 from lowering.export.expansion import Rule, expand
+from lowering.export.indexing import BEFORE_WINDOWS
 from lowering.export.limits import interface_of, names_of, refusals
 from lowering.export.narrowing import warn_of_narrowing
 from lowering.tflite.graph import stored
@@ -29,7 +30,9 @@ def convert(
 ) -> tuple[Model, dict[str, Function]]:
     """The model, and the function that each signature was lowered from."""
     functions = {name: inline(function) for name, function in signatures.items()}
-    legal = {name: expand(recognise(function), rules) for name, function in functions.items()}
+    legal = {
+        name: expand(expand(recognise(f), BEFORE_WINDOWS), rules) for name, f in functions.items()
+    }
     refuse((refusal for f in legal.values() for refusal in _refusals(f)), "TFLite")
     warn_of_checks(list(functions.values()))
     warn_of_narrowing(list(functions.values()))

@@ -108,7 +108,10 @@ def _fold(layer: Operator, operator: Operator) -> bool:
         return False
     if scale is not None:
         after = (1,) * (weights.rank - 1 - CHANNEL_AXIS[layer.builtin])
-        weights = Tensor(weights.type, data=weights.data * scale.astype(F32).reshape(-1, *after))
+        factor = scale.astype(F32).reshape(-1, *after)
+        weights = attrs.evolve(
+            weights, factor=factor if weights.factor is None else weights.factor * factor
+        )
     layer.inputs = [x, weights, Tensor(bias.type, data=offset)]
     return True
 

@@ -46,6 +46,8 @@ class Tensor:
     name: str | None = None
     data: Array | None = None
     """A constant's elements: a view in any layout and dtype, converted only as it is written."""
+    factor: Array | None = None
+    """What a layer's weights are still to be multiplied by, so that they need no copy till then."""
     default_shape: tuple[int, ...] | None = None
     """What an input has until it is resized. Without one, each dynamic length is 1."""
     quantisation: Quantisation | None = None
@@ -65,6 +67,12 @@ class Tensor:
     @property
     def rank(self) -> int:
         return self.type.rank
+
+    @property
+    def elements(self) -> Array:
+        """A constant's, with its factor."""
+        assert self.data is not None
+        return self.data if self.factor is None else self.data * self.factor
 
     @property
     def integers(self) -> tuple[int, ...]:

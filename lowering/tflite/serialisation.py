@@ -90,9 +90,8 @@ def _size(constant: Tensor) -> int:
 
 def _chunks(constant: Tensor) -> Iterator[bytes]:
     """The data in row-major order and in the file's dtype, a little at a time."""
-    assert constant.data is not None
     for chunk in np.nditer(
-        constant.data,
+        constant.elements,
         ["external_loop", "buffered", "zerosize_ok"],
         order="C",
         buffersize=CHUNK_ELEMENTS,

@@ -117,7 +117,7 @@ def _per_channel(parts: list[Value], ufunc: str) -> Iterator[_Layer]:
             likely = origin.has_windows and ufunc == "add" and bool(terms[0].axes)
         if not likely or (positions := origin.positions([term.view for term in terms])) is None:
             continue
-        taps = np.concatenate([term.by_tap(p) for term, p in zip(terms, positions)], -1)
+        taps = _side_by_side([term.by_tap(p) for term, p in zip(terms, positions)])
         geometry = fit(origin.source.shape, taps, sums_channels=False)
         if not geometry or all(sweep.outputs == 1 or sweep.taps == 1 for sweep in geometry.sweeps):
             continue
@@ -125,6 +125,10 @@ def _per_channel(parts: list[Value], ufunc: str) -> Iterator[_Layer]:
         table = weights[np.unique(geometry.row_channel, return_index=True)[1]]
         if np.array_equal(table[geometry.row_channel], weights):
             yield from _with_table(origin.source, ufunc, geometry, table)
+
+
+def _side_by_side(arrays: list[Array]) -> Array:
+    return np.concatenate(arrays, -1) if len(arrays) > 1 else arrays[0]
 
 
 def _with_table(source: Value, ufunc: str, geometry: Geometry, table: Array) -> Iterator[_Layer]:
@@ -189,7 +193,7 @@ def _dense(parts: list[Value], ufunc: str) -> Iterator[_Layer]:
         positions = origin.has_windows and origin.positions([p.view for p in products])
         if not positions or (origin.source.rank < 3 and len(products) > 1):
             continue
-        taps = np.concatenate([p.mT if first.weights_first else p for p in positions], -1)
+        taps = _side_by_side([p.mT if first.weights_first else p for p in positions])
         geometry = fit(origin.source.shape, taps.reshape(-1, taps.shape[-1]), sums_channels=True)
         if (
             not geometry
@@ -215,5 +219,5 @@ def _axis_order(like: _Product, geometry: Geometry) -> tuple[int, ...] | None:
 
 
 def _convolution(geometry: Geometry, rows: list[Array], order: Sequence[int], source: Sym) -> Sym:
-    kernel = geometry.kernel(np.concatenate(rows, 1) if len(rows) > 1 else rows[0])
+    kernel = geometry.kernel(_side_by_side(rows))
     return fn.transpose(_convolve(layers.conv_2d, geometry, kernel, source), order)

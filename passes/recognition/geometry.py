@@ -107,10 +107,10 @@ def fit(source: Shape, positions: Array, sums_channels: bool) -> Geometry | None
     if positions.min() < 0:
         return None
     corners = positions.min(axis=1)
-    if not np.array_equal(positions, corners[:, None] + (positions[0] - corners[0])):
+    if not all(np.array_equal(tap, corners + (tap[0] - corners[0])) for tap in positions.T):
         return None
-    rows, first = np.array(np.unravel_index(corners, shape)), np.unravel_index(positions[0], shape)
-    taps = np.array(first) - rows[:, :1]
+    rows = _coordinates(corners, shape)
+    taps = _coordinates(positions[0], shape) - rows[:, :1]
     sweeps = []
     for n, along_rows, along_taps in zip(shape, rows, taps):
         outer, inner = _progression(along_rows), _progression(along_taps)
@@ -122,11 +122,21 @@ def fit(source: Shape, positions: Array, sums_channels: bool) -> Geometry | None
     if not axes or not len(np.unique(positions[0])) == taps.shape[1] == np.prod(kernel):
         return None
     chosen = tuple(sweeps[axis] for axis in axes)
-    grid = np.array([(rows[a] - sweeps[a].start) // sweeps[a].stride for a in axes])
+    for along_rows, sweep in zip(rows, sweeps):
+        along_rows[:] = (along_rows - sweep.start) // sweep.stride
+    grid = [rows[axis] for axis in axes]
     if (order := _grid_order(grid, [sweep.outputs for sweep in chosen])) is None:
         return None
     tap_grid = np.array([taps[axis] // sweeps[axis].dilation for axis in axes])
-    return Geometry(axes, chosen, order, tap_grid, grid[CHANNELS])
+    return Geometry(axes, chosen, order, tap_grid, grid[CHANNELS].copy())
+
+
+def _coordinates(positions: Array, shape: tuple[int, ...]) -> Array:
+    """As `np.unravel_index`, in half the memory: these arrays outweigh a small model."""
+    coordinates = np.empty((len(shape), len(positions)), positions.dtype)
+    for axis, n in reversed(list(enumerate(shape))):
+        positions, coordinates[axis] = np.divmod(positions, n)
+    return coordinates
 
 
 def _roles(shape: Shape, sweeps: list[Sweep], sums_channels: bool) -> tuple[int, ...] | None:
@@ -142,10 +152,10 @@ def _roles(shape: Shape, sweeps: list[Sweep], sums_channels: bool) -> tuple[int,
     return None
 
 
-def _grid_order(grid: Array, counts: list[int]) -> tuple[int, ...] | None:
+def _grid_order(grid: Array | list[Array], counts: list[int]) -> tuple[int, ...] | None:
     """The order of axes in which the columns of `grid` run through all its points, if they do."""
     periods = [int(np.argmax(along != 0)) for along in grid]
     moving = iter(sorted((a for a in range(4) if counts[a] > 1), key=lambda a: -periods[a]))
     order = tuple(next(moving) if counts[axis] > 1 else axis for axis in range(4))
-    flat = np.ravel_multi_index(tuple(grid[list(order)]), [counts[axis] for axis in order])
+    flat = np.ravel_multi_index(tuple(grid[a] for a in order), [counts[axis] for axis in order])
     return order if np.array_equal(flat, np.arange(np.prod(counts))) else None

@@ -2,16 +2,38 @@
 
 from __future__ import annotations
 
+import weakref
 from collections.abc import Mapping
 
 import attrs
+import numpy as np
 
 from ir.dims import Dim
 from ir.graph import Function, Value
 from ir.interface import Interface, path_name
 from ir.rebuilder import Rebuilder
-from ir.types import SIZE, Array
+from ir.types import SIZE, Array, DType
 from tracer.program.arguments import ArgumentError, check_shapes
+
+_copies: weakref.WeakValueDictionary[int, Array] = weakref.WeakValueDictionary()
+"""By the id that the original had."""
+
+
+def frozen_copy(array: Array, dtype: DType) -> Array:
+    """Programs that bind the same unchanged array, as a file's signatures do, share one copy."""
+    copy = _copies.get(id(array))
+    if copy is None or not _holds(copy, array):
+        copy = _copies[id(array)] = array.astype(dtype, order="C")
+        copy.flags.writeable = False
+    return copy
+
+
+def _holds(copy: Array, array: Array) -> bool:
+    """Bit for bit, since `-0.0 == 0.0`."""
+    bits = f"u{min(array.itemsize, 8)}"
+    return (copy.dtype, copy.shape) == (array.dtype, array.shape) and np.array_equal(
+        copy.reshape(-1).view(bits), array.ravel().view(bits)
+    )
 
 
 def bind(function: Function, interface: Interface, arrays: Mapping[int, Array]) -> Function:

@@ -16,6 +16,7 @@ import passes
 from ir.errors import Error, ExportError, LoadError
 from ir.graph import Function
 from lowering.files import Target
+from passes.pipeline import optimize_for_export
 
 if TYPE_CHECKING:
     from tracer.program.program import Program
@@ -74,7 +75,8 @@ def write(
         )
 
     def prepared(program: Program) -> Function:
-        return passes.optimize(program.function) if row.optimizes else program.function
+        optimize = optimize_for_export if row.is_model else passes.optimize
+        return optimize(program.function) if row.optimizes else program.function
 
     functions: Function | Mapping[str, Function]
     if isinstance(programs, Mapping):

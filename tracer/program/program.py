@@ -21,7 +21,7 @@ from ir.types import Array
 from lowering.executable import Executable
 from tracer import capture
 from tracer.backends import DEFAULT_BACKEND, backend_named, check_backend_name
-from tracer.capture.context import refuse
+from tracer.capture.objects import shadows
 from tracer.capture.snapshots import Rebuild
 from tracer.program import binding, formats
 from tracer.program.arguments import row_major
@@ -142,8 +142,7 @@ class Program:
         }
         arrays = signature.convert(signature.find(arguments, chosen))
         for index, array in arrays.items():
-            arrays[index] = array.astype(self.function.params[index].dtype, order="C")
-            arrays[index].flags.writeable = False
+            arrays[index] = binding.frozen_copy(array, self.function.params[index].dtype)
         function = binding.bind(self.function, self._interface, arrays)
         bound = self._bound | {chosen[index]: array for index, array in arrays.items()}
         return self._changed(function=function, bound=bound, optimized=False)
@@ -198,12 +197,11 @@ class Program:
         return Program(**same | changes)
 
     def _call_in_trace(self, values: Mapping[int, Any]) -> Any:
-        if self._interface.state:
-            refuse(
-                f"the program {self.function.name} keeps state, so it cannot be called in a trace",
-                hint="call the function that it was traced from",
-            )
-        leaves = capture.call_function(self.function, list(values.values()))
+        """Its state is captured, as any other array that the caller writes to would be."""
+        paths, given = self._interface.paths, dict(values)
+        for index, array in self._current_state().items():
+            given[index] = shadows.of_root(array, path_name(paths[index]).removeprefix("state."))
+        leaves = capture.call_function(self.function, [given[i] for i in range(len(paths))])
         return self._signature.returned(leaves, convert=False)
 
     def _first(self, index: int) -> Array:

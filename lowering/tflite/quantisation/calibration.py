@@ -30,5 +30,7 @@ def ranges_of(entry: Subgraph, function: Function, calls: Sequence[Arrays]) -> d
         for value, ranges in seen.items():
             ranges.append(range_of(values[value]))
     found = {x: range_of(np.array(seen[v])) for x, v in origins.items() if v in seen}
-    found |= {x: range_of(x.data) for x in entry.tensors() if x.data is not None and x.dtype == F32}
+    found |= {
+        x: range_of(x.elements) for x in entry.tensors() if x.data is not None and x.dtype == F32
+    }
     return {x: (low, high) for x, (low, high) in found.items() if high - low < LARGEST}

@@ -36,8 +36,7 @@ def as_int8(x: Tensor, quantisation: Quantisation) -> Tensor:
 
 def by_channel(weights: Tensor, axis: int, least_scale: Array | float = 0) -> Tensor:
     """Symmetric about 0, with a scale for each place along `axis`."""
-    assert weights.data is not None
-    rows = np.moveaxis(weights.data, axis, 0)
+    rows = np.moveaxis(weights.elements, axis, 0)
     others = tuple(range(1, rows.ndim))
     scales = np.maximum(np.maximum(rows.max(others), -rows.min(others)) / 127, least_scale)
     scales = np.where(scales < np.finfo(F32).tiny, 1, scales).astype(F32)

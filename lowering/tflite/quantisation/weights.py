@@ -36,11 +36,11 @@ def halved(g: Graph, operator: Operator) -> Operator:
         if x.data is None or x.dtype != F32:
             return x
         is_weights = index == 1 and operator.builtin in CHANNEL_AXIS
-        largest = max(map(abs, range_of(x.data)))
+        largest = max(map(abs, range_of(x.elements)))
         if (is_weights or x.data.size >= SMALLEST_TABLE) and HALF_RANGE[0] < largest < HALF_RANGE[
             1
         ]:
-            return g.add("DEQUANTIZE", x.type, Tensor(TensorType(F16, x.shape), data=x.data))
+            return g.add("DEQUANTIZE", x.type, attrs.evolve(x, type=TensorType(F16, x.shape)))
         return x
 
     return attrs.evolve(operator, inputs=[half(*item) for item in enumerate(operator.inputs)])
@@ -72,4 +72,4 @@ def lookup(g: Graph, operator: Operator) -> Operator:
 
 def is_finite(x: Tensor) -> bool:
     """Whether it is a constant without infinities or NaN."""
-    return x.data is not None and bool(np.isfinite(range_of(x.data)).all())
+    return x.data is not None and bool(np.isfinite(range_of(x.elements)).all())

@@ -8,13 +8,11 @@ import pytest
 import tracer
 from ir.ops import CallOut
 from tests.lowering.onnx.checking import assert_matches, saved
+from tests.lowering.tflite.test_programs import ONLY_UNDER_JIT
 from tests.test_programs import CASES
 from tracer.program.arguments import find
 
 pytestmark = pytest.mark.slow
-
-ONLY_UNDER_JIT = {"knapsack", "generate", "adam", "train_epoch"}
-"""Data decides the length of a Python list, or state changes its type, so they are no programs."""
 
 
 @pytest.mark.parametrize("name", sorted(CASES.keys() - ONLY_UNDER_JIT))

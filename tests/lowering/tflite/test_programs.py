@@ -1,35 +1,58 @@
 """Plain NumPy, through the tracer, to a file that agrees with it."""
 
-import inspect
-
 import numpy as np
 import pytest
 
 import tracer
+from lowering.tflite.conversion import convert
 from tests.ir.samples.sample import data
 from tests.lowering.tflite.checking import assert_matches, saved
 from tests.programs import neural_networks
-from tracer.program.arguments import find
+from tests.test_programs import CASES
 
-CASES = [
-    neural_networks.case_bfgs,
-    neural_networks.case_lstm,
-    neural_networks.case_transformer_cache,
-]
+QUICK = {"bfgs", "lstm", "transformer_cache"}
+CALLING_OUT = {"kmeans", "metropolis", "ols_summary", "particle_filter", "unscented_update"}
+ONLY_UNDER_JIT = {"adam", "generate", "knapsack", "train_epoch"}
+"""Data decides the length of a Python list, or state changes its type, so they are no programs."""
 W, BIAS = data(4, 3, 3, 3, dtype="f4"), data(4, dtype="f4")
 
 
-@pytest.mark.parametrize("case", CASES, ids=lambda case: case.__name__)
-def test_a_program_matches(litert, case):
-    python, calls = case()
-    arguments = calls[0]()
-    function = tracer.trace(python, *arguments).optimize().function
-    named, state = inspect.signature(python).bind(*arguments).arguments, function.interface.state
-    arrays = [
-        state[index] if index in state else np.asarray(find(named, path))
-        for index, path in enumerate(function.interface.paths)
-    ]
-    assert_matches(litert, function, arrays, tolerance=1e-3)
+def test_nine_in_ten_programs_that_need_no_python_are_exported():
+    """The test below holds each of them to this. ONNX has one like it."""
+    self_contained = CASES.keys() - CALLING_OUT
+    assert len(self_contained - ONLY_UNDER_JIT) >= 0.9 * len(self_contained)
+
+
+@pytest.mark.parametrize(
+    "name",
+    [
+        name if name in QUICK else pytest.param(name, marks=pytest.mark.slow)
+        for name in sorted(CASES.keys() - ONLY_UNDER_JIT)
+    ],
+)
+def test_a_program_matches_unless_it_calls_out(litert, name):
+    python, calls = CASES[name]()
+    program = tracer.trace(python, *calls[0]()).optimize()
+    if name in CALLING_OUT:
+        with pytest.raises(tracer.ExportError, match="runs in Python"):
+            saved(program.function)
+    else:
+        given, state = program.traced_with, program.function.interface.state
+        arrays = [state[i] if i in state else given[x] for i, x in enumerate(program.inputs)]
+        assert_matches(litert, program.function, arrays, tolerance=1e-3)
+
+
+def test_only_the_windows_that_are_taken_are_gathered(litert):
+    def patches(x):
+        return np.lib.stride_tricks.sliding_window_view(x, (8, 6), (1, 2))[-1, 1::8, ::-5, 1:]
+
+    x = data(2, 40, 30, dtype="f4")
+    function = tracer.trace(patches, x).optimize().function
+    assert_matches(litert, function, [x])
+    (entry,) = convert({"main": function})[0].signatures
+    assert max(tensor.type.count for tensor in entry.tensors()) == x.size
+    any_size = tracer.trace(patches, tracer.spec("f32[n, h, w]")).optimize().function
+    assert_matches(litert, any_size, [x], [x[:, :17, :11]])
 
 
 def by_columns(x):

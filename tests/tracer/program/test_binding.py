@@ -6,6 +6,15 @@ import pytest
 from ir.verifier import verify
 from tests.tracer.program.test_calls import ACCUMULATE, NESTED, SCALE, X
 from tracer.program import ArgumentError, parse
+from tracer.program.binding import frozen_copy
+
+
+def test_programs_share_the_copy_of_an_array_until_it_changes():
+    w, f32 = np.zeros(3, np.float32), np.dtype(np.float32)
+    first = frozen_copy(w, f32)
+    assert frozen_copy(w, f32) is first is not w
+    w[0] = -0.0
+    assert np.signbit(frozen_copy(w, f32)[0]) > np.signbit(first[0])
 
 
 def test_bound_data_is_a_snapshot_and_settles_sizes():
