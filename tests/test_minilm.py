@@ -38,8 +38,9 @@ def params(example):
 
 @pytest.fixture(scope="module")
 def batches(example, params):
-    """Tokens of two shapes, one with padding, and the embeddings that NumPy gives."""
-    tokens = map(example.tokenize, [[example.QUERY, *example.SENTENCES], ["Hello there."]])
+    """Tokens of three shapes, some with padding, and the embeddings that NumPy gives."""
+    long = [" ".join(example.SENTENCES * 2), example.QUERY]
+    tokens = map(example.tokenize, [[example.QUERY, *example.SENTENCES], ["Hello there."], long])
     return [(ids, mask, example.embed(params, ids, mask)) for ids, mask in tokens]
 
 
@@ -90,11 +91,24 @@ def test_source_needs_only_numpy(model, batches, tmp_path):
     assert_embeds(embed, batches)
 
 
+def in_litert(path):
+    call = needs("ai_edge_litert.interpreter").Interpreter(str(path)).get_signature_runner()
+    return lambda ids, mask: call(ids=ids, mask=mask)["output_0"]
+
+
 def test_tflite(model, batches, tmp_path):
-    litert = needs("ai_edge_litert.interpreter")
     model.save(tmp_path / "minilm.tflite")
-    call = litert.Interpreter(model_path=str(tmp_path / "minilm.tflite")).get_signature_runner()
-    assert_embeds(lambda ids, mask: call(ids=ids, mask=mask)["output_0"], batches)
+    assert_embeds(in_litert(tmp_path / "minilm.tflite"), batches)
+
+
+def test_dynamic_quantisation(model, batches, tmp_path):
+    in_float = model.save(tmp_path / "minilm.tflite", check=False)
+    examples = [(ids, mask) for ids, mask, _ in batches]
+    report = model.save(tmp_path / "minilm.tflite", quantize="dynamic", examples=examples)
+    assert report.size < 0.3 * in_float.size
+    embed = in_litert(tmp_path / "minilm.tflite")
+    for ids, mask, expected in batches:
+        assert np.vecdot(embed(ids, mask), expected).min() >= 0.98  # Both are unit vectors.
 
 
 def test_tflite_is_read_back(model, batches, tmp_path):
