@@ -72,10 +72,18 @@ def test_a_traced_function_calls_programs():
     assert "divide" in str(tracer.trace(outer, ROWS, params))
 
 
-def test_a_traced_function_cannot_call_a_program_with_state():
-    stateful = tracer.trace(halve, X).bind(x=X)
-    with pytest.raises(tracer.TraceError, match=r"test_traced\.py:\d+: .* keeps state"):
-        tracer.jit(lambda: stateful())()
+def test_a_traced_function_advances_the_state_of_a_program():
+    def add(x, total, count):
+        total += x
+        count += 1
+        return total * count
+
+    first = {"total": np.zeros_like(X), "count": np.zeros(())}
+    stateful = tracer.trace(add, X, **first).bind(**first)
+    twice = tracer.jit(lambda x: stateful(x) + stateful(x))
+    for calls in (0, 3):
+        np.testing.assert_allclose(twice(X), ((calls + 1) ** 2 + (calls + 2) ** 2) * X)
+        np.testing.assert_allclose(stateful(X), (calls + 3) ** 2 * X)
 
 
 def test_a_call_into_python_cannot_be_pickled():
