@@ -36,16 +36,21 @@ def _find_active(function: Function, inputs: Sequence[int], outputs: Sequence[in
                 back[target].append(source)
     varied = _reached((function.params[i] for i in inputs), onward)
     active = varied & _reached((function.results[i] for i in outputs), back)
-    for node in function.walk():
-        if node in active and isinstance(node.op, Composite) and node.op.name == markers.CUSTOM:
-            if not varied.isdisjoint(markers.custom_groups(node.op, node.operands)[2]):
-                raise DerivativeError(
-                    "a function with a custom gradient uses a differentiated value"
-                    " that is not among its arguments",
-                    node.location,
-                    hint="pass that value as an argument, or through tracer.stop_gradient",
-                )
+    for node in filter(active.__contains__, function.walk()):
+        _refuse_hidden_inputs(node, varied)
     return {value for value in active if isinstance(value, Value) and is_inexact(value)}
+
+
+def _refuse_hidden_inputs(node: Node, varied: set[Vertex]) -> None:
+    if not isinstance(node.op, Composite) or node.op.name != markers.CUSTOM:
+        return
+    if not varied.isdisjoint(markers.custom_groups(node.op, node.operands)[2]):
+        raise DerivativeError(
+            "a function with a custom gradient uses a differentiated value"
+            " that is not among its arguments",
+            node.location,
+            hint="pass that value as an argument, or through tracer.stop_gradient",
+        )
 
 
 def _flows(node: Node) -> Iterator[tuple[Vertex, Vertex]]:

@@ -1,6 +1,6 @@
 """Derivatives and batching of the user's functions.
 
-Inside a trace, a transform traces its function as a region, runs a pass on it, and emits the result.
+Inside a trace, a transform traces its function as a region, runs a pass, and emits the result.
 Outside a trace, it is `jit` of the same.
 """
 

@@ -5,6 +5,7 @@ from __future__ import annotations
 from collections.abc import Iterator, Sequence
 from typing import Any
 
+import attrs
 import numpy as np
 
 from ir import functions as fn
@@ -45,22 +46,44 @@ def check_gradients(
     if not paths:
         raise TypeError("check_gradients needs an argument that holds floats")
     labels = [source.label for source in argument_sources(function, len(args), ())]
-    point = tuple(np.asarray(leaves[path]) for path in paths)
-    rest = tree.rebuilt(leaves.values())
-    scalar = transformed(_weighted_sum, function, tuple(paths))
+    point, others = [np.asarray(leaves[path]) for path in paths], tree.rebuilt(leaves.values())
+    scalar = transformed(_weighted_sum, transformed(_on_copies, function, tuple(paths)))
+    if not np.isfinite(value := scalar(point, others)) or value != scalar(point, others):
+        raise ValueError(
+            "central differences need finite results that the arguments alone decide,"
+            " with no state and no random draws"
+        )
     for level in range(1, order + 1):
         gradient = grad(scalar)
-        for path, slot, exact in zip(paths, range(len(paths)), gradient(point, rest)):
-            rows = [
-                (
+        for slot, exact in enumerate(gradient(point, others)):
+            trials = [
+                _Trial(
                     where,
                     np.vdot(direction, exact).real,
-                    *_difference(scalar, point, rest, slot, direction, step),
+                    *_difference(lambda at, f=scalar: f(at, others), point, slot, direction, step),
                 )
                 for where, direction in _directions(point[slot])
             ]
-            _compare(rows, name_of((labels[path[0]], *path[1:])), level, rtol, atol)
-        scalar = transformed(_weighted_sum, gradient, None)
+            worst = max(trials, key=lambda trial: trial.excess(rtol, atol), default=None)
+            if worst and worst.excess(rtol, atol) > 1:
+                name = name_of((labels[paths[slot][0]], *paths[slot][1:]))
+                raise AssertionError(
+                    f"the derivative of order {level} in {name}{worst.where} is {worst.exact:.9g},"
+                    f" but central differences give {worst.estimate:.9g}"
+                )
+        scalar = transformed(_weighted_sum, gradient)
+
+
+@attrs.frozen
+class _Trial:
+    where: str
+    exact: float
+    estimate: float
+    rounding: float
+
+    def excess(self, rtol: float, atol: float) -> float:
+        ratio = abs(self.exact - self.estimate) / (atol + self.rounding + rtol * abs(self.estimate))
+        return float(np.nan_to_num(ratio, nan=np.inf))
 
 
 def _is_inexact(leaf: Any) -> bool:
@@ -73,16 +96,14 @@ def _widened(leaf: Any) -> Any:
     return leaf.astype(np.promote_types(leaf.dtype, np.float64))
 
 
-def _weighted_sum(function: Any, paths: Sequence[Path] | None, args: Any, _: Any) -> Any:
-    """A real scalar of `function`. With `paths`, the first argument holds those leaves of the second."""
-    if paths is not None:
-        tree, given = Tree.of(args[1]), dict(zip(paths, args[0]))
-        args = tree.rebuilt(
-            staging.like(leaf, staging.sym_of(given.get(path, leaf)))
-            if path in given or leaf.__class__ is np.ndarray
-            else leaf
-            for path, leaf in tree.leaves.items()
-        )
+def _on_copies(function: Any, paths: Sequence[Path], args: Any, _: Any) -> Any:
+    """Call `function` on `args[1]`, with the leaves at `paths` taken from `args[0]`."""
+    tree, given = Tree.of(args[1]), dict(zip(paths, args[0]))
+    copies = (staging.like(x, staging.sym_of(given.get(p, x))) for p, x in tree.leaves.items())
+    return staging.call(function, tree.rebuilt(copies), {})
+
+
+def _weighted_sum(function: Any, args: Any, _: Any) -> Any:
     results = [staging.sym_of(x) for x in Tree.of(staging.call(function, args, {})).leaves.values()]
     floats = [x for x in results if is_inexact(x)]
     if not floats:
@@ -113,27 +134,12 @@ def _directions(x: Array) -> Iterator[tuple[str, Array]]:
 
 
 def _difference(
-    scalar: Function, point: tuple[Array, ...], rest: Any, slot: int, direction: Array, step: float
+    scalar: Function, point: list[Array], slot: int, direction: Array, step: float
 ) -> tuple[float, float]:
     """The slope along `direction`, and how much of it may be rounding."""
-    h = step * max(1.0, abs(np.vdot(direction, point[slot])))
+    h = step * max(1.0, float(abs(np.vdot(direction, point[slot]))))
     above, below = (
-        scalar(
-            (*point[:slot], np.asarray(point[slot] + move * direction), *point[slot + 1 :]), rest
-        )
+        scalar([*point[:slot], np.asarray(point[slot] + move * direction), *point[slot + 1 :]])
         for move in (h, -h)
     )
     return (above - below) / (2 * h), 8 * np.spacing(abs(above)) / h
-
-
-def _compare(rows: list[Any], name: str, level: int, rtol: float, atol: float) -> None:
-    def excess(row: Any) -> float:
-        _, exact, estimate, rounding = row
-        ratio = abs(exact - estimate) / (atol + rounding + rtol * abs(estimate))
-        return float(np.nan_to_num(ratio, nan=np.inf))
-
-    if rows and excess(worst := max(rows, key=excess)) > 1:
-        raise AssertionError(
-            f"the derivative of order {level} in {name}{worst[0]} is {worst[1]:.9g},"
-            f" but central differences give {worst[2]:.9g}"
-        )

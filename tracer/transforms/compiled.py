@@ -10,6 +10,7 @@ from ir.errors import TraceError
 from tracer import capture
 from tracer.backends import DEFAULT_BACKEND
 from tracer.capture.plan import RunPlain
+from tracer.capture.tracing import name_of
 from tracer.jitted import Jitted
 from tracer.transforms import staging
 
@@ -66,4 +67,5 @@ def _made(transform: Function, function: Any, *options: Any) -> Transformed:
 
     if not capture.is_tracing():
         functools.update_wrapper(traced, function, updated=())
+        traced.__name__ = name_of(function)
     return Transformed(traced)

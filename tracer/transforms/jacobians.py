@@ -72,7 +72,7 @@ def _calls_out(function: IrFunction) -> bool:
 def _by_rows(call: Call) -> tuple[Floats, Any, dict[Any, Sym]]:
     forward, backward = derivatives.vjp(call.function, *call.ends)
     value, aux, saved = call.finish(inlined(forward, call.operands))
-    outputs, blocks = value.floats, {}
+    outputs, blocks = value.floats, dict[Any, Sym]()
     if outputs:
         batched = batch(backward, range(len(outputs)), spread=True)
         stacks = inlined(batched, [*_unit_vectors(outputs.values()), *saved])

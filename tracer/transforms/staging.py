@@ -12,16 +12,16 @@ from ir import functions as fn
 from ir.graph import Function, Region, Value
 from ir.symbolic import Sym
 from passes.closures import closed, values_of
-from tracer.capture import context
+from tracer.capture import context, needs
 from tracer.capture.calls import dispatch
 from tracer.capture.flow import blocks, branches, describing, joining, packing
 from tracer.capture.journal import Slot
-from tracer.capture.objects import containers, entries, mappings, proxies, shadows
+from tracer.capture.objects import containers, entries, mappings, origins, proxies, shadows
 from tracer.capture.values import placeholders
 from tracer.capture.values.base import PYTHON_NUMBERS, Placeholder
 from tracer.capture.values.buffers import Doubt, Links
 
-call, refuse, locate = dispatch.call, context.refuse, context.locate
+call, refuse, locate, unroll = dispatch.call, context.refuse, context.locate, needs.needs_python
 
 
 def followed(function: Any) -> Callable[[], Any]:
@@ -29,6 +29,15 @@ def followed(function: Any) -> Callable[[], Any]:
     if context.is_tracing():
         return lambda: function
     return lambda: shadows.of_root(function, getattr(function, "__name__", "self"))
+
+
+def rolled_loop() -> object:
+    """The innermost loop whose body is being traced once for all its steps."""
+    return next((loop for loop in reversed(context.current().loops) if loop.rolling), None)
+
+
+def is_users(kind: type) -> bool:
+    return origins.library_of(kind) is None or kind in shadows.NAMESPACES
 
 
 def is_leaf(thing: Any) -> bool:
@@ -110,7 +119,7 @@ class Staged:
 def stage(body: Callable[..., Sequence[Sym]], params: Sequence[Value]) -> Staged:
     """Trace `body` on `params` as a region."""
     trace, meeting = context.current(), joining.Meeting.here()
-    arm, given = branches.Arm(meeting.start), []
+    arm, given = branches.Arm(meeting.start), list[Sym]()
     attempts, trace.attempts = trace.attempts, []  # Its checks meet the handlers once emitted.
     location = trace.builder.location
     arm.open(trace.blocks[-1].frame)

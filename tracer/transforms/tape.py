@@ -2,14 +2,17 @@
 
 from __future__ import annotations
 
+import operator
 from collections.abc import Collection, Sequence
 from typing import Any, Self
+
+import attrs
 
 from ir import functions as fn
 from ir.errors import TraceError
 from ir.graph import Node, Value
 from ir.known import ancestry
-from ir.ops import CallOut, Effect
+from ir.ops import CallOut, Effect, constant_of
 from ir.symbolic import Sym
 from passes.closures import Copier, closed, region_of, values_of
 from passes.derivatives import markers
@@ -38,6 +41,7 @@ class GradientTape:
                 hint="decorate the function with @tracer.jit, or use tracer.grad",
             )
         self._persistent, self._spent = persistent, False
+        self._loop = staging.rolled_loop()
         self._watched: dict[int, tuple[Any, Sym]] = {}
         """By `id`: each leaf, and the value that it had then."""
 
@@ -66,6 +70,11 @@ class GradientTape:
                 "this tape has given its gradient already",
                 hint="make it with GradientTape(persistent=True) to take several",
             )
+        if staging.rolled_loop() not in (None, self._loop):
+            staging.unroll(
+                "a tape from outside a loop gives a gradient inside it",
+                hint="make the tape inside the loop",
+            )
         self._spent = not self._persistent
         outputs, inputs = Floats.of(target), self._as_watched(sources)
         if output_gradients is None:
@@ -93,7 +102,7 @@ class GradientTape:
                 given.values[path] = x = known[1]
             elif not _descendants([x.value], watched) and x.value not in watched:
                 staging.refuse(f"{name} is not watched", hint="call tape.watch on it first")
-            if x.value.op is not None and x.value.op.mnemonic == "constant":
+            if constant_of(x.value) is not None:
                 staging.refuse(f"{name} is a constant number", hint="make it an array: np.array(x)")
         return given
 
@@ -120,15 +129,23 @@ def _replayed(results: Sequence[Sym], nudges: dict[Value, Sym]) -> list[Sym]:
     nodes = _descendants(values_of(results), nudges)
     nudge([x for x in nudges if x.node not in nodes])
     for node in nodes:
-        if node.op.effect is Effect.ORDERED and (
-            node.op.regions or not isinstance(node.op, CallOut)
-        ):
+        if node.op.regions and node.op.effect is Effect.ORDERED:
             raise TraceError(
                 "a tape cannot replay a loop or a branch that prints, draws or calls out",
                 node.location,
                 hint="use tracer.value_and_grad, which runs the function once",
             )
         copier.builder.location = node.location
-        copier.copy(node)
+        if isinstance(node.op, CallOut):
+            # It has happened, so its stand-in only hands back what it gave.
+            echo = attrs.evolve(
+                node.op, function=operator.itemgetter(slice(len(node.operands), None))
+            )
+            operands = [*copier.values(node.operands), *node.results]
+            copier.bind(
+                node.results, copier.builder.emit_all(copier.op(echo), *operands), node.sizes
+            )
+        else:
+            copier.copy(node)
         nudge(node.results)
     return list(map(Sym, copier.values(values_of(results))))

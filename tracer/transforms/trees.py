@@ -3,7 +3,6 @@
 from __future__ import annotations
 
 import copy
-import dataclasses
 from collections.abc import Callable, Iterable, Iterator, Mapping
 from typing import Any
 
@@ -49,12 +48,14 @@ def parts(thing: Any) -> tuple[Items, Callable[[Items], Any]] | None:
         return dict(enumerate(thing)), lambda new: list(new.values())
     if issubclass(kind, Mapping):
         return dict(thing), lambda new: _refilled(thing, new) if issubclass(kind, dict) else new
-    if attrs.has(kind) or dataclasses.is_dataclass(kind):
-        fields = attrs.fields(kind) if attrs.has(kind) else dataclasses.fields(kind)
-        items = {field.name: getattr(thing, field.name) for field in fields}
+    if is_tracing() or callable(thing):
+        return None
+    # What `copy` would copy: the instance's dict, or that and its slots.
+    state: Any = object.__getstate__(thing) if staging.is_users(kind) else None
+    if state:
+        groups = state if type(state) is tuple else (state,)
+        items = {name: x for group in groups if group for name, x in group.items()}
         return items, lambda new: _refilled(thing, new)
-    if hasattr(thing, "__dict__") and not callable(thing) and not is_tracing():
-        return dict(vars(thing)), lambda new: _refilled(thing, new)
     return None
 
 

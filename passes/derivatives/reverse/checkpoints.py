@@ -10,7 +10,7 @@ import attrs
 from ir import functions as fn
 from ir.dims import Dim
 from ir.functions.scalars import positive_part
-from ir.graph import Function, Node, Region, Value
+from ir.graph import Function, Node, Value
 from ir.ops import Loop
 from ir.rebuilder import Rebuilder
 from ir.symbolic import Sym, emit_all
@@ -69,7 +69,7 @@ def _blocks(loop: Loop, count: Dim, state: Sequence[Sym]) -> Sequence[Sym]:
             return Copier().run(loop.body, [*counter_at(loop, first + k.value.dim), *now])
 
         steps = (0, fn.dim_of("minimum", length, count - first), 1)
-        region: Region = region_of(lambda: repeat(steps, step, start, *carrying))
+        region = region_of(lambda: repeat(steps, step, start, *carrying))
         return markers.marked(markers.BLOCK, region, [])
 
     blocks = fn.dim_of("floor_divide", count + length - 1, length)

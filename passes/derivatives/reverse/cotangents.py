@@ -56,8 +56,23 @@ class Cotangents:
             patch = functools.partial(_through_view, node, self._patches.pop(result))
             return [(node.operands[0], patch)]
         rule, g = TRANSPOSES[key_of(op)], self.take(result)
+        if isinstance(op, ops.Update) and (step := _increment(node, op.index)):
+            # After `x[i] += d`, the cotangent of `x` stays whole, and need not be written at all.
+            part = emit(ops.Slice(op.index), g)
+            part = part if step.op == ops.Elementwise("add") else -part
+            return [(step.operands[1], part), (node.operands[0], g)]
         # An update's part goes first: it is read before the rest is written in place.
         return [(node.operands[i], rule(op, g, operands, i)) for i in sorted(wanted, reverse=True)]
+
+
+def _increment(update: Node, index: ops.Index) -> Node | None:
+    """The sum or difference that an update writes over its own first term."""
+    whole, part = update.operands
+    if part.node is None or part.op not in (ops.Elementwise("add"), ops.Elementwise("subtract")):
+        return None
+    old = part.node.operands[0]
+    is_own = old.node and old.op == ops.Slice(index) and old.node.operands[0] is whole
+    return part.node if is_own else None
 
 
 def _patched(patches: Iterable[Patch], whole: Sym) -> Sym:

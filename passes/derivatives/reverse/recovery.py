@@ -10,22 +10,25 @@ from ir import ops
 from ir.graph import Node, Region, Value
 from ir.symbolic import Sym
 from passes.closures import Copier
+from passes.derivatives.rules.transposes import covers
 
 _VIEWS = (ops.Slice, ops.Reshape, ops.Transpose, ops.Window, ops.Broadcast)
 _CHEAP_OPS = (*_VIEWS, ops.Size, ops.Iota, ops.Cast, ops.Select, ops.Gather)
-_CHEAP_FUNCTIONS = frozenset(
-    ["add", "subtract", "multiply", "negative", "positive", "square", "absolute", "maximum", "minimum", "real", "imag", "conjugate", "equal", "not_equal", "less", "less_equal", "greater", "greater_equal", "logical_and", "logical_or", "logical_not", "bitwise_and", "bitwise_or", "invert"]
-)
-NEARLY_ALL = 0.8
+_CHEAP_NAMES = """
+    add subtract multiply negative positive square absolute maximum minimum real imag conjugate
+    equal not_equal less less_equal greater greater_equal logical_and logical_or logical_not
+    bitwise_and bitwise_or invert
+"""
+_CHEAP_FUNCTIONS = frozenset(_CHEAP_NAMES.split())
 
 
 def changing_in_place(region: Region, known: Collection[Value]) -> Iterable[Value]:
     """The arrays of a region that may be a loop's carried ones: far larger than a step's work."""
     found = {param for param in region.params if param.rank}
     for node in region.nodes:
-        if node.op.regions or isinstance(node.op, (*_VIEWS, ops.Update, ops.Scatter)):
-            if any(x in found or x in known for x in node.uses):
-                found.update(result for result in node.results if result.rank)
+        passes_on = node.op.regions or isinstance(node.op, (*_VIEWS, ops.Update, ops.Scatter))
+        if passes_on and any(x in found or x in known for x in node.uses):
+            found.update(result for result in node.results if result.rank)
     return found
 
 
@@ -91,13 +94,5 @@ def _is_no_larger(node: Node, missing: list[Value]) -> bool:
     if len(heavy) != 1:
         return not heavy
     if isinstance(node.op, ops.Slice | ops.Gather):
-        return _covers(result, heavy[0])
+        return covers(result, heavy[0])  # The whole then serves a stencil's other slices too.
     return heavy[0].dtype.itemsize <= result.dtype.itemsize
-
-
-def _covers(part: Value, whole: Value) -> bool:
-    """Whether `part` is nearly all of `whole`, which then serves a stencil's other slices too."""
-    return part.rank == whole.rank and all(
-        m >= NEARLY_ALL * n if isinstance(m, int) and isinstance(n, int) else isinstance(n - m, int)
-        for m, n in zip(part.shape, whole.shape)
-    )

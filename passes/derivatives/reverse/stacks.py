@@ -17,7 +17,7 @@ from ir.functions.scalars import positive_part
 from ir.graph import Value
 from ir.ops import Span
 from ir.symbolic import Sym, emit
-from ir.types import SIZE, TensorType
+from ir.types import SIZE, DType, TensorType
 from passes.closures import Copier, step_count, zeros_of
 from passes.derivatives.rules.transposes import at, put
 
@@ -51,12 +51,12 @@ class Stacks:
     def save(self, value: Value) -> None:
         x = Sym(value)
         if self.inner.isdisjoint(value.type.sizes):
-            stack = self._stack(x, x.shape, self._capacity, self._step + 1)
+            stack = self._stack(x.dtype, x.shape, self._capacity, self._step + 1)
             stack = put(stack, 0, self._step, x)
         else:
             offset = self._offsets[value] = self._tally(x.size)
             self.save(offset)
-            stack = self._stack(x, (), None, offset.dim + x.size)
+            stack = self._stack(x.dtype, (), None, offset.dim + x.size)
             stack = put(stack, 0, Span(offset.dim, x.size), fn.reshaped(x, (x.size,)))
         self._places[value] = len(self.results)
         self.results.append(stack.value)
@@ -67,19 +67,18 @@ class Stacks:
         self.results.append(fn.size(tally.dim + amount).value)
         return tally
 
-    def _stack(self, x: Sym, row: Shape, capacity: Dim | None, needed: Dim) -> Sym:
+    def _stack(self, dtype: DType, row: Shape, capacity: Dim | None, needed: Dim) -> Sym:
+        """A new carried array, with at least `needed` rows."""
         if capacity is None:
             self.sizes.append(Value.length())
         length = self.sizes[-1].dim if capacity is None else capacity
-        self.params.append(Value(TensorType(x.dtype, (length, *row)), "saved"))
+        self.params.append(Value(TensorType(dtype, (length, *row)), "saved"))
         stack = Sym(self.params[-1])
-        if capacity is not None:
-            return stack
-        doubling = ops.Pad((0,) * stack.ndim, (needed, *(0 for _ in row)))
-        full = fn.size(length) < fn.size(needed)
-        return fn.cond(full, lambda: [emit(doubling, stack, fn.cast(0, x.dtype))], lambda: [stack])[
-            0
-        ]
+        if capacity is None:
+            doubling = ops.Pad((0,) * stack.ndim, (needed, *(0 for _ in row)))
+            full, zero = fn.size(length) < fn.size(needed), fn.cast(0, dtype)
+            (stack,) = fn.cond(full, lambda: [emit(doubling, stack, zero)], lambda: [stack])
+        return stack
 
     def firsts(self) -> list[Value]:
         growing = [size.dim for size in self.sizes]
@@ -87,7 +86,7 @@ class Stacks:
         return [zeros_of(type_).value for type_ in types]
 
     def steps_taken(self, lasts: Sequence[Value]) -> Dim:
-        count = step_count(self.loop)
+        count = step_count(self.loop)  # Again, since this is another scope.
         return lasts[0].dim if count is None else count
 
     def load(self, lasts: Sequence[Value], step: Dim, copier: Copier, value: Value) -> Sym:

@@ -107,11 +107,14 @@ class _Sweep:
         if isinstance(op, Loop):
             return self.loop(node, op)
         inputs = [i for i, x in enumerate(node.operands) if x in self.active]
-        if isinstance(op, Composite):
-            (self.custom if op.name == markers.CUSTOM else self.checkpoint)(node, op, inputs)
+        if isinstance(op, Composite) and op.name == markers.CUSTOM:
+            self.custom(node, op)
+        elif isinstance(op, Composite):
+            self.checkpoint(node, op, inputs)
         elif key_of(op) in LINEAR:
             for operand, part in self.cotangents.transposed(node, inputs):
-                self.cotangents.add(operand, part)
+                if operand in self.active:
+                    self.cotangents.add(operand, part)
         else:
             self.transpose_rule(node, inputs)
         return [node]
@@ -137,8 +140,8 @@ class _Sweep:
                 for operand, part in totals.transposed(step, linear):
                     totals.add(owners.get(operand, operand), part)
 
-    def custom(self, node: Node, op: Composite, _: list[int]) -> None:
-        outputs, inputs, _others = markers.custom_groups(op, node.operands)
+    def custom(self, node: Node, op: Composite) -> None:
+        outputs, inputs, _ = markers.custom_groups(op, node.operands)
         seeds = list(map(self.cotangents.take, node.results[: len(outputs)]))
         self.add(zip(inputs, markers.custom_backward(op, list(map(Sym, node.operands)), seeds)))
 
@@ -201,7 +204,7 @@ class _Sweep:
         return scope.nodes
 
     def loop(self, node: Node, op: Loop) -> Sequence[Node]:
-        """The loop back carries the cotangents of what this one carries, and of what it captures."""
+        """The loop back carries the cotangents of what this one carries and captures."""
         carried = [i for i, param in enumerate(op.carried) if param in self.active]
         shared = [x for x in op.body.captures if x in self.active]
         outputs = [op.body.results[i] for i in carried]

@@ -134,14 +134,14 @@ def _over_gaps(x: Sym, values: Sym) -> Sym:
 
 
 @forward("linalg.eigh", "linalg.eigvalsh")
-def _eigh(at: Point) -> list[Tangent]:
+def _eigh(at: Point) -> list[Sym]:
     w, v, _ = _lapack("eigh", at.x[0])
     change = _h(v) @ _hermitian(at.dx()) @ v
     return [_diagonal(change).real, v @ _over_gaps(change, w)][: len(at.y) - 1]
 
 
 @forward("linalg.eig", "linalg.eigvals")
-def _eig(at: Point) -> list[Tangent]:
+def _eig(at: Point) -> list[Sym]:
     w, v, _ = _lapack("eig", at.x[0])
     change = _inverse(v) @ at.dx().astype(v.dtype) @ v
     dv = v @ _over_gaps(change, w)
@@ -167,7 +167,7 @@ def _svd(at: Point) -> list[Tangent]:
     change = _h(u) @ da @ v
 
     def moved(basis: Sym, vectors: Sym, image: Sym, within: Sym) -> Sym:
-        """The tangent of one side's vectors, given `image`, and `within`, its part in their span."""
+        """The tangent of one side's vectors. `within` is the part of `image` in their span."""
         weighted = within * row
         turn = _over_gaps(weighted + _h(weighted), s * s)
         if da.dtype.kind == "c":

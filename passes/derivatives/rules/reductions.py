@@ -44,7 +44,7 @@ def _extreme(at: Point) -> Sym:
 
 
 def products_of_others(x: Sym) -> Sym:
-    """For each element, the product of the rest of its row. Nothing is divided, so zeros are fine."""
+    """For each element, the product of the rest of its row. It divides by nothing."""
     last = x.ndim - 1
 
     def before(row: Sym) -> Sym:

@@ -8,8 +8,10 @@ from typing import Any
 
 from ir import functions as fn
 from ir import ops
+from ir.bounds import at_most
 from ir.dims import Dim
 from ir.functions.arrays.shapes import permuted
+from ir.graph import Value
 from ir.ops import Span
 from ir.symbolic import Sym, emit
 from passes.derivatives.rules.registry import Patch, linear, transpose
@@ -18,6 +20,7 @@ from passes.derivatives.scaling import scale
 Operands = Sequence[Sym]
 
 SHORT_WINDOW = 16
+NEARLY_ALL = 0.8
 
 
 def _on_axis(x: Sym, axis: int, entry: Dim | Span) -> ops.Index:
@@ -30,6 +33,17 @@ def at(x: Sym, axis: int, entry: Dim | Span) -> Sym:
 
 def put(x: Sym, axis: int, entry: Dim | Span, part: Sym) -> Sym:
     return emit(ops.Update(_on_axis(x, axis, entry)), x, part)
+
+
+def covers(part: Value, whole: Value) -> bool:
+    """Whether `part` is an array of nearly the size of `whole`."""
+
+    def is_near(m: Dim, n: Dim) -> bool:
+        if isinstance(m, int) and isinstance(n, int):
+            return m >= NEARLY_ALL * n > 0
+        return isinstance(n - m, int) and at_most(1, m)
+
+    return 0 < part.rank == whole.rank and all(map(is_near, part.shape, whole.shape))
 
 
 def _zero(like: Sym) -> Sym:
@@ -123,8 +137,13 @@ def _add_at(index: ops.Index, g: Sym, total: Sym) -> Sym:
 
 
 @linear("slice")
-def _slice(op: ops.Slice, g: Sym, x: Operands, i: int) -> Patch:
-    return functools.partial(_add_at, op.index, g)
+def _slice(op: ops.Slice, g: Sym, x: Operands, i: int) -> Sym | Patch:
+    spans = [entry for entry in op.index if isinstance(entry, Span) and entry.step == 1]
+    if len(spans) < len(op.index) or not covers(g.value, x[0].value):
+        return functools.partial(_add_at, op.index, g)
+    # The slices of a stencil then add up in one kernel.
+    after = tuple(n - span.start - span.length for n, span in zip(x[0].shape, spans))
+    return emit(ops.Pad(tuple(span.start for span in spans), after), g, _zero(g))
 
 
 @linear("update")

@@ -107,6 +107,14 @@ def test_a_pullback_keeps_what_was_drawn():
         pull((y, y))
 
 
+def test_a_pullback_inside_a_trace():
+    def twice(x):
+        _, pull = tracer.vjp(np.cumprod, x)
+        return pull(x)[0] + pull(-x)[0] + pull(np.array([0, 1, 0]))[0]
+
+    close(tracer.jit(twice)(X), [X[1], X[0], 0])
+
+
 def test_effects_happen_once_and_the_differentiated_argument_is_a_copy(capsys):
     class Model:
         calls = 0

@@ -67,6 +67,12 @@ def test_check_gradients_finds_a_wrong_second_order():
         tracer.check_gradients(square, X, order=2)
 
 
+def test_check_gradients_refuses_a_function_that_draws():
+    random = np.random.default_rng(0)
+    with pytest.raises(ValueError, match="random draws"):
+        tracer.check_gradients(lambda x: x * random.normal(), 1.0)
+
+
 def counted(u, steps):
     for _ in range(steps):
         u[1:] += 0.01 * np.sin(u[:-1])

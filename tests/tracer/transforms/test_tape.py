@@ -36,6 +36,36 @@ def test_nested_and_persistent_tapes_and_a_source_in_between():
     close(slopes(X), [3 * X**2, 6 * X, X**2, 3 * X**3])
 
 
+def test_a_tape_sees_the_earlier_steps_of_a_loop():
+    @tracer.jit
+    def slopes(x):
+        found, y = np.zeros(20), 1.0
+        with tracer.GradientTape(persistent=True) as tape:
+            tape.watch(x)
+            for i in range(20):
+                y = y * x
+                found[i] = tape.gradient(y, x)
+        return found
+
+    close(slopes(1.0), np.arange(1, 21))
+
+
+def test_a_tape_draws_once():
+    @tracer.custom_gradient
+    def sample(mean):
+        return random.normal(mean), lambda g: g
+
+    @tracer.jit
+    def both(mean):
+        with tracer.GradientTape() as tape:
+            tape.watch(mean)
+            y = sample(mean)
+        return y, tape.gradient(y * y, mean) / 2
+
+    random = np.random.default_rng(0)
+    close(*both(X))
+
+
 def spent(x):
     with tracer.GradientTape() as tape:
         tape.watch(x)
