@@ -15,89 +15,34 @@ import operator
 import random
 import warnings
 from collections.abc import Callable, Hashable
-from types import ModuleType, SimpleNamespace
+from types import SimpleNamespace
 from typing import Any
 
 import numpy as np
 
 from ir import functions as fn
-from ir.types import BOOL
 from tracer.capture import actuals, context
-from tracer.capture.calls import attributes, dispatch, maths, numpy_calls, numpy_queries, prelude
+from tracer.capture.calls import (
+    copying,
+    dispatch,
+    maths,
+    numpy_calls,
+    numpy_queries,
+    prelude,
+    protocols,
+)
 from tracer.capture.flow import choices, handlers, rows, steps
 from tracer.capture.journal import UNSET
-from tracer.capture.objects import containers, hooked, mappings, origins, proxies, shadows
+from tracer.capture.objects import containers, hooked, origins, proxies, shadows
 from tracer.capture.plan import RunPlain
-from tracer.capture.sources import Source
 from tracer.capture.values import numbers, placeholders, text
 from tracer.capture.values.base import (
     COMPARISONS,
-    Opens,
     Placeholder,
-    StandIn,
-    is_plain,
     leaves,
     map_leaves,
 )
 from tracer.capture.values.placeholders import number
-
-
-def truth(thing: Any) -> Any:
-    """`bool(thing)`: a real one, or a traced one."""
-    kind = type(thing)
-    if kind is bool or not issubclass(kind, StandIn):
-        return bool(thing)
-    if kind is choices.Choice:
-        return choices.split(thing, truth)
-    if isinstance(thing, Placeholder):
-        context.locate()
-        x = fn.array(thing.sym)
-        message = "The truth value of an array with other than one element is ambiguous."
-        fn.require(fn.size(x.size) == 1, "ValueError", f"{message} Use a.any() or a.all()")
-        return number(fn.reshaped(x, ()).astype(BOOL))
-    if kind is proxies.Proxy:
-        return truth(proxies.special(thing, "__bool__"))
-    return truth(length(thing)) if isinstance(thing, Opens) else bool(thing)
-
-
-def negate(thing: Any) -> Any:
-    flag = truth(thing)
-    return not flag if type(flag) is bool else number(~flag.sym)
-
-
-def length(thing: Any) -> Any:
-    if type(thing) is choices.Choice:
-        return choices.split(thing, length)
-    # Python's `len` would insist on a real integer.
-    own = isinstance(thing, StandIn) and hasattr(type(thing), "__len__")
-    return type(thing).__len__(thing) if own else len(thing)
-
-
-def contains(items: Any, wanted: Any) -> Any:
-    if type(wanted) is choices.Choice:
-        return choices.split(wanted, functools.partial(contains, items))
-    if isinstance(items, StandIn) and hasattr(type(items), "__contains__"):
-        return truth(getattr(type(items), "__contains__")(items, wanted))  # noqa: B009
-    if isinstance(items, str | dict) or not actuals.holds_traced((items, wanted)):
-        return wanted in items
-    return dispatch.call(prelude.contains, (items, wanted), {})
-
-
-def compare(test: Callable[[Any, Any], Any], a: Any, b: Any) -> Any:
-    alike = any(isinstance(a, kind) and isinstance(b, kind) for kind in (tuple, list))
-    if alike and actuals.holds_traced((a, b)):
-        return dispatch.call(prelude.compare_in_order, (test, a, b), {})
-    return test(a, b)
-
-
-def item_of(sequence: Any, index: Any) -> Any:
-    """An item of a real list or tuple."""
-    if type(index) is choices.Choice:
-        return choices.split(index, functools.partial(item_of, sequence))
-    if (stacked := rows.for_index(sequence, index)) or type(sequence) is rows.Rows:
-        return (stacked or sequence)[index]
-    chosen = choices.among(sequence, index)
-    return sequence[index] if chosen is None else chosen
 
 
 def listed(items: Any = ()) -> Any:
@@ -185,12 +130,7 @@ def _count(start: Any = 0, step: Any = 1) -> Any:
 
 
 def _type(*args: Any) -> Any:
-    return type(*args) if args[1:] else choices.split(args[0], class_of)
-
-
-def class_of(thing: Any) -> Any:
-    cls = thing.__class__
-    return cls if shadows.is_definition(cls) else shadows.of_root(cls, cls.__name__)
+    return type(*args) if args[1:] else choices.split(args[0], protocols.class_of)
 
 
 def _isinstance(thing: Any, kinds: Any) -> Any:
@@ -207,39 +147,6 @@ def _callable(thing: Any) -> bool:
     return any("__call__" in vars(cls) for cls in thing.__class__.__mro__)
 
 
-def _copied(thing: Any, made: dict[int, Any] | None = None) -> Any:
-    """A shallow copy, or with a memo of those `made` so far, a deep one."""
-    if made is None:
-        return _copy_of(thing, lambda item: item, "__copy__")
-    if id(thing) not in made:
-        made[id(thing)] = (thing, _copy_of(thing, lambda x: _copied(x, made), "__deepcopy__", {}))
-    return made[id(thing)][1]
-
-
-def _copy_of(thing: Any, inner: Callable[[Any], Any], method: str, *memo: Any) -> Any:
-    if is_plain(thing) or (type(thing) is proxies.Proxy and proxies.is_definition(thing)):
-        return thing
-    if type(thing) is mappings.TracedDict:
-        (copied := thing.copy()).update(map_leaves(inner, thing.opened()))
-        return copied
-    if type(thing) is containers.Container:
-        return dispatch.own(thing.__class__(map(inner, thing))) if memo else thing.copy()
-    if isinstance(thing, tuple):
-        return map_leaves(inner, thing)
-    if isinstance(thing, Placeholder):
-        return attributes.get(thing, "__copy__")() if placeholders.is_array(thing) else thing
-    if type(thing) is not proxies.Proxy:
-        context.refuse(f"cannot copy a {thing.__class__.__name__} while tracing", "copy it before")
-    if hasattr(thing.__class__, method):
-        return dispatch.call(getattr(thing, method), tuple(map(dispatch.own, memo)), {})
-    return proxies.instance(thing.__class__, map_leaves(inner, proxies.attributes_of(thing)))
-
-
-def _replace(thing: Any, /, **changes: Any) -> Any:
-    kept = {f.name: getattr(thing, f.name) for f in dataclasses.fields(thing.__class__) if f.init}
-    return dispatch.call(thing.__class__, (), kept | changes)
-
-
 def _prelude(function: Callable[..., Any]) -> Callable[..., Any]:
     return lambda *args, **kwargs: dispatch.call(function, args, kwargs)
 
@@ -251,14 +158,14 @@ def _formatting(function: Callable[..., str]) -> Callable[..., Any]:
 @functools.cache
 def _table() -> dict[Any, Callable[..., Any]]:
     return {
-        bool: lambda thing=False: truth(thing),
+        bool: lambda thing=False: protocols.truth(thing),
         int: _numeric(int, lambda x: numbers.to_integer(maths.as_scalar(x))),
         float: _numeric(float, maths.as_float),
         complex: _numeric(complex, _complex),
         operator.index: _numeric(operator.index, lambda x: fn.size(fn.as_dim(x))),
         **{real: _numeric(real, traced) for real, traced in maths.FUNCTIONS.items()},
         round: round_,
-        len: length,
+        len: protocols.length,
         list: listed,
         sorted: sorted_,
         min: functools.partial(_extreme, operator.lt),
@@ -278,23 +185,23 @@ def _table() -> dict[Any, Callable[..., Any]]:
         isinstance: _isinstance,
         callable: _callable,
         super: lambda *args: super(*map(proxies.real_class, args)),
-        getattr: lambda thing, name, *default: attribute(thing, str(name), *default),
+        getattr: lambda thing, name, *default: protocols.attribute(thing, str(name), *default),
         hasattr: _hasattr,
-        operator.not_: negate,
-        operator.truth: truth,
-        operator.contains: contains,
-        copy.copy: _copied,
-        copy.deepcopy: lambda thing, _=None: _copied(thing, {}),
-        dataclasses.replace: _replace,
-        dataclasses.asdict: _as_dict,
+        operator.not_: protocols.negate,
+        operator.truth: protocols.truth,
+        operator.contains: protocols.contains,
+        copy.copy: copying.copied,
+        copy.deepcopy: lambda thing, _=None: copying.copied(thing, {}),
+        dataclasses.replace: copying.replace,
+        dataclasses.asdict: copying.as_dict,
         pow: _power,
         contextlib.suppress: handlers.Suppress,
         warnings.catch_warnings: _filter_warnings,
         warnings.simplefilter: _filter_warnings,
         warnings.filterwarnings: _filter_warnings,
         logging.getLogger: lambda *name: shadows.of_root(logging.getLogger(*name)),
-        random.Random.choice: lambda rng, items: item_of(
-            items, dispatch.call(rng.randrange, (length(items),), {})
+        random.Random.choice: lambda rng, items: protocols.item_of(
+            items, dispatch.call(rng.randrange, (protocols.length(items),), {})
         ),
         SimpleNamespace: lambda **attributes: proxies.instance(SimpleNamespace, attributes),
         **{function: _formatting(function) for function in (str, repr, format)},
@@ -302,7 +209,7 @@ def _table() -> dict[Any, Callable[..., Any]]:
         **{getattr(heapq, name): _prelude(getattr(prelude, name)) for name in _HEAP},
         bisect.bisect_left: _prelude(prelude.bisect_left),
         bisect.bisect_right: _prelude(prelude.bisect_right),
-        **{test: functools.partial(compare, test) for test in _COMPARISONS},
+        **{test: functools.partial(protocols.compare, test) for test in _COMPARISONS},
         **numpy_queries.table(),
     }
 
@@ -312,33 +219,10 @@ _HEAP = ("heappush", "heappop", "heapreplace", "heappushpop", "heapify")
 _NUMPY_IN_PYTHON = ("apply_along_axis", "fromfunction", "fromiter", "piecewise")
 
 
-def attribute(owner: Any, name: str, *default: Any) -> Any:
-    """`getattr`, which hides a placeholder's own fields and follows real objects' properties."""
-    try:
-        if isinstance(owner, placeholders.Traced):
-            return attributes.get(owner, name) if name != "__class__" else owner.__class__
-        if isinstance(owner, StandIn):
-            return getattr(owner, name)
-        if isinstance(
-            found := getattr(type(owner), name, None), property
-        ) and not origins.library_of(found.fget):
-            return dispatch.call(found.fget, (owner,), {})
-        value = getattr(owner, name)
-    except AttributeError:
-        if default:
-            return default[0]
-        raise
-    # Such as `os.environ`. What NumPy and SciPy hold does not change.
-    changes = isinstance(owner, ModuleType) and origins.library_of(owner) in ("os", "sys")
-    return (
-        shadows.shadow(value, Source.root(owner, owner.__name__).then("attribute", name))
-        if changes
-        else value
-    )
-
-
 def _hasattr(thing: Any, name: str) -> Any:
-    return choices.split(attribute(thing, name, UNSET), lambda x: x is not UNSET, unset=True)
+    return choices.split(
+        protocols.attribute(thing, name, UNSET), lambda x: x is not UNSET, unset=True
+    )
 
 
 def _filter_warnings(action: str = "default", *_: Any, **__: Any) -> Any:
@@ -346,14 +230,6 @@ def _filter_warnings(action: str = "default", *_: Any, **__: Any) -> Any:
     if action == "error":
         raise RunPlain
     return contextlib.nullcontext()
-
-
-def _as_dict(thing: Any) -> Any:
-    if not dataclasses.is_dataclass(kind := thing.__class__):
-        return _copied(thing, {})
-    return dispatch.own(
-        {f.name: _as_dict(getattr(thing, f.name)) for f in dataclasses.fields(kind)}
-    )
 
 
 def _power(base: Any, exp: Any, mod: Any = None) -> Any:

@@ -17,7 +17,7 @@ from ir.graph import Value
 from ir.ops import Check, If, constant_of
 from ir.symbolic import Sym
 from tracer.capture import context
-from tracer.capture.calls import python_calls
+from tracer.capture.calls import protocols
 from tracer.capture.flow import blocks, describing, joining, packing, rows
 from tracer.capture.journal import ABSENT, UNSET, Log, Slot
 from tracer.capture.objects import containers
@@ -190,7 +190,7 @@ class Fork:
 def branch(
     test: Any, then: Callable[[], object], otherwise: Callable[[], object], dead: Any = None
 ) -> None:
-    condition = python_calls.truth(test)
+    condition = protocols.truth(test)
     if type(condition) is bool:
         (then if condition else otherwise)()
         return

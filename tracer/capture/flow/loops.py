@@ -10,7 +10,7 @@ import attrs
 from ir.errors import TraceError
 from ir.known import known
 from tracer.capture import context, needs
-from tracer.capture.calls import dispatch, python_calls
+from tracer.capture.calls import dispatch, protocols
 from tracer.capture.flow import blocks, branches, choices, rolling, steps
 from tracer.capture.plan import Site
 from tracer.capture.values import placeholders
@@ -42,7 +42,7 @@ class Loop:
             trace.loops.pop()
         exits, broke, _ = self.broke.absorb(exits)
         blocks.resume(exits)
-        return python_calls.negate(broke)
+        return protocols.negate(broke)
 
     def unroll(self, next_step: Callable[[], bool], reason: TraceError) -> None:
         """Each step is skipped by itself after a jump, so that the branches do not nest."""
@@ -125,7 +125,7 @@ def while_loop(test: Callable[[], Any], body: Callable[[], None], dead: Any) -> 
     loop = _loop(body, dead)
 
     def holds() -> Any:
-        return python_calls.truth(test())
+        return protocols.truth(test())
 
     if (reason := context.current().plan.unrolled.get(loop.site)) is None:
         return loop.run(lambda: _roll_while(loop, holds, MOST_PEELED))

@@ -12,7 +12,7 @@ from typing import Any
 import numpy as np
 
 from tracer.capture import context, inputs, needs
-from tracer.capture.calls import dispatch, prelude, python_calls
+from tracer.capture.calls import dispatch, prelude, protocols, python_calls
 from tracer.capture.flow import branches, choices, rows
 from tracer.capture.journal import BEFORE_TRACING, Slot
 from tracer.capture.objects import proxies, shadows
@@ -171,7 +171,7 @@ class Container(Opens):
         return bool(self.__len__() > 0)
 
     def __getitem__(self, index: Any) -> Any:
-        item = python_calls.item_of(self._held(), index)
+        item = protocols.item_of(self._held(), index)
         return Container(list, item) if type(index) is slice else item
 
     def __setitem__(self, index: Any, item: Any) -> None:
@@ -197,7 +197,7 @@ class Container(Opens):
     def __contains__(self, item: Any) -> Any:
         if self._rows():
             return dispatch.call(prelude.contains, (self, item), {})
-        return python_calls.contains(self._items(), item)
+        return protocols.contains(self._items(), item)
 
     def __iter__(self) -> Iterator[Any]:
         if self._kind is not list or self._rows():

@@ -15,7 +15,7 @@ from ir.functions.scalars import require_equal
 from ir.graph import Value
 from ir.ops import constant_of
 from tracer.capture import actuals, context
-from tracer.capture.calls import dispatch, numpy_calls, python_calls
+from tracer.capture.calls import dispatch, numpy_calls, protocols
 from tracer.capture.flow import blocks, branches, choices, handlers, loops, steps
 from tracer.capture.journal import UNSET, Slot
 from tracer.capture.objects import functions, hooked, proxies
@@ -29,7 +29,7 @@ def table() -> dict[str, Callable[..., Any]]:
     """Every hook, under the name that rewritten code knows it by."""
     here = (x for x in globals().values() if getattr(x, "__module__", None) == __name__)
     elsewhere = (
-        *(python_calls.truth, python_calls.negate, dispatch.own, blocks.call),
+        *(protocols.truth, protocols.negate, dispatch.own, blocks.call),
         *(branches.branch, branches.choose, loops.for_loop, loops.while_loop),
         *(handlers.attempt, handlers.inside_with),
     )
@@ -69,9 +69,7 @@ class _Box:
                 else dispatch.own(target[index])
             )
         return (
-            python_calls.item_of(target, index)
-            if isinstance(target, tuple | list)
-            else target[index]
+            protocols.item_of(target, index) if isinstance(target, tuple | list) else target[index]
         )
 
     def __setitem__(self, index: Any, value: Any) -> None:
@@ -92,7 +90,7 @@ class _Attributes:
         object.__setattr__(self, "owner", owner)
 
     def __getattribute__(self, name: str) -> Any:
-        return python_calls.attribute(object.__getattribute__(self, "owner"), name)
+        return protocols.attribute(object.__getattribute__(self, "owner"), name)
 
 
 def reading(owner: Any) -> Any:
@@ -163,15 +161,15 @@ def _identical(a: Any, b: Any) -> Any:
 
 _TESTS: dict[str, Callable[[Any, Any], Any]] = {
     "is": _identical,
-    "is not": lambda a, b: python_calls.negate(_identical(a, b)),
-    "in": lambda a, b: python_calls.contains(b, a),
-    "not in": lambda a, b: python_calls.negate(python_calls.contains(b, a)),
+    "is not": lambda a, b: protocols.negate(_identical(a, b)),
+    "in": lambda a, b: protocols.contains(b, a),
+    "not in": lambda a, b: protocols.negate(protocols.contains(b, a)),
 }
 
 
 def compare(left: Any, *links: tuple[str, Callable[[], Any]]) -> Any:
     (name, operand), *rest = links
-    test = _TESTS.get(name) or functools.partial(python_calls.compare, getattr(operator, name))
+    test = _TESTS.get(name) or functools.partial(protocols.compare, getattr(operator, name))
     result = test(left, right := operand())
     return both(result, lambda: compare(right, *rest)) if rest else result
 
@@ -261,11 +259,11 @@ def gather(function: Any, run: Callable[..., None], source: Any, *args: Any, **k
         found = Slot(False)
 
         def note(item: Any) -> Any:
-            found.write(python_calls.truth(item) if function is any else python_calls.negate(item))
+            found.write(protocols.truth(item) if function is any else protocols.negate(item))
             return found.held
 
         run(note, source)
-        return found.held if function is any else python_calls.negate(found.held)
+        return found.held if function is any else protocols.negate(found.held)
     run((items := dispatch.own([])).append, source)
     return items if function is list else dispatch.call(function, (items, *args), kwargs)
 

@@ -1,0 +1,56 @@
+"""`copy` and `dataclasses` on stand-ins."""
+
+from __future__ import annotations
+
+import dataclasses
+from collections.abc import Callable
+from typing import Any
+
+from tracer.capture import context
+from tracer.capture.calls import attributes, dispatch
+from tracer.capture.objects import containers, mappings, proxies
+from tracer.capture.values import placeholders
+from tracer.capture.values.base import (
+    Placeholder,
+    is_plain,
+    map_leaves,
+)
+
+
+def copied(thing: Any, made: dict[int, Any] | None = None) -> Any:
+    """A shallow copy, or with a memo of those `made` so far, a deep one."""
+    if made is None:
+        return _copy_of(thing, lambda item: item, "__copy__")
+    if id(thing) not in made:
+        made[id(thing)] = (thing, _copy_of(thing, lambda x: copied(x, made), "__deepcopy__", {}))
+    return made[id(thing)][1]
+
+
+def _copy_of(thing: Any, inner: Callable[[Any], Any], method: str, *memo: Any) -> Any:
+    if is_plain(thing) or (type(thing) is proxies.Proxy and proxies.is_definition(thing)):
+        return thing
+    if type(thing) is mappings.TracedDict:
+        (made := thing.copy()).update(map_leaves(inner, thing.opened()))
+        return made
+    if type(thing) is containers.Container:
+        return dispatch.own(thing.__class__(map(inner, thing))) if memo else thing.copy()
+    if isinstance(thing, tuple):
+        return map_leaves(inner, thing)
+    if isinstance(thing, Placeholder):
+        return attributes.get(thing, "__copy__")() if placeholders.is_array(thing) else thing
+    if type(thing) is not proxies.Proxy:
+        context.refuse(f"cannot copy a {thing.__class__.__name__} while tracing", "copy it before")
+    if hasattr(thing.__class__, method):
+        return dispatch.call(getattr(thing, method), tuple(map(dispatch.own, memo)), {})
+    return proxies.instance(thing.__class__, map_leaves(inner, proxies.attributes_of(thing)))
+
+
+def replace(thing: Any, /, **changes: Any) -> Any:
+    kept = {f.name: getattr(thing, f.name) for f in dataclasses.fields(thing.__class__) if f.init}
+    return dispatch.call(thing.__class__, (), kept | changes)
+
+
+def as_dict(thing: Any) -> Any:
+    if not dataclasses.is_dataclass(kind := thing.__class__):
+        return copied(thing, {})
+    return dispatch.own({f.name: as_dict(getattr(thing, f.name)) for f in dataclasses.fields(kind)})

@@ -1,0 +1,111 @@
+"""What Python's syntax asks of an object, with answers that may be traced."""
+
+from __future__ import annotations
+
+import functools
+from collections.abc import Callable
+from types import ModuleType
+from typing import Any
+
+from ir import functions as fn
+from ir.types import BOOL
+from tracer.capture import actuals, context
+from tracer.capture.calls import attributes, dispatch, prelude
+from tracer.capture.flow import choices, rows
+from tracer.capture.objects import origins, proxies, shadows
+from tracer.capture.sources import Source
+from tracer.capture.values import placeholders
+from tracer.capture.values.base import (
+    Opens,
+    Placeholder,
+    StandIn,
+)
+from tracer.capture.values.placeholders import number
+
+
+def truth(thing: Any) -> Any:
+    """`bool(thing)`: a real one, or a traced one."""
+    kind = type(thing)
+    if kind is bool or not issubclass(kind, StandIn):
+        return bool(thing)
+    if kind is choices.Choice:
+        return choices.split(thing, truth)
+    if isinstance(thing, Placeholder):
+        context.locate()
+        x = fn.array(thing.sym)
+        message = "The truth value of an array with other than one element is ambiguous."
+        fn.require(fn.size(x.size) == 1, "ValueError", f"{message} Use a.any() or a.all()")
+        return number(fn.reshaped(x, ()).astype(BOOL))
+    if kind is proxies.Proxy:
+        return truth(proxies.special(thing, "__bool__"))
+    return truth(length(thing)) if isinstance(thing, Opens) else bool(thing)
+
+
+def negate(thing: Any) -> Any:
+    flag = truth(thing)
+    return not flag if type(flag) is bool else number(~flag.sym)
+
+
+def length(thing: Any) -> Any:
+    if type(thing) is choices.Choice:
+        return choices.split(thing, length)
+    # Python's `len` would insist on a real integer.
+    own = isinstance(thing, StandIn) and hasattr(type(thing), "__len__")
+    return type(thing).__len__(thing) if own else len(thing)
+
+
+def contains(items: Any, wanted: Any) -> Any:
+    if type(wanted) is choices.Choice:
+        return choices.split(wanted, functools.partial(contains, items))
+    if isinstance(items, StandIn) and hasattr(type(items), "__contains__"):
+        return truth(getattr(type(items), "__contains__")(items, wanted))  # noqa: B009
+    if isinstance(items, str | dict) or not actuals.holds_traced((items, wanted)):
+        return wanted in items
+    return dispatch.call(prelude.contains, (items, wanted), {})
+
+
+def compare(test: Callable[[Any, Any], Any], a: Any, b: Any) -> Any:
+    alike = any(isinstance(a, kind) and isinstance(b, kind) for kind in (tuple, list))
+    if alike and actuals.holds_traced((a, b)):
+        return dispatch.call(prelude.compare_in_order, (test, a, b), {})
+    return test(a, b)
+
+
+def item_of(sequence: Any, index: Any) -> Any:
+    """An item of a real list or tuple."""
+    if type(index) is choices.Choice:
+        return choices.split(index, functools.partial(item_of, sequence))
+    if (stacked := rows.for_index(sequence, index)) or type(sequence) is rows.Rows:
+        return (stacked or sequence)[index]
+    chosen = choices.among(sequence, index)
+    return sequence[index] if chosen is None else chosen
+
+
+def class_of(thing: Any) -> Any:
+    cls = thing.__class__
+    return cls if shadows.is_definition(cls) else shadows.of_root(cls, cls.__name__)
+
+
+def attribute(owner: Any, name: str, *default: Any) -> Any:
+    """`getattr`, which hides a placeholder's own fields and follows real objects' properties."""
+    try:
+        if isinstance(owner, placeholders.Traced):
+            return attributes.get(owner, name) if name != "__class__" else owner.__class__
+        if isinstance(owner, StandIn):
+            return getattr(owner, name)
+        if isinstance(
+            found := getattr(type(owner), name, None), property
+        ) and not origins.library_of(found.fget):
+            return dispatch.call(found.fget, (owner,), {})
+        value = getattr(owner, name)
+    except AttributeError:
+        if default:
+            return default[0]
+        raise
+    # Such as `os.environ`. What NumPy and SciPy hold does not change.
+    changes = isinstance(owner, ModuleType) and origins.library_of(owner) in ("os", "sys")
+    return (
+        shadows.shadow(value, Source.root(owner, owner.__name__).then("attribute", name))
+        if changes
+        else value
+    )
