@@ -76,7 +76,12 @@ def _with_own_gradient(function: Any, args: Sequence[Any], kwargs: Any) -> Any:
     given, start = Floats.of(tuple(args)), Value(SIZE).serial
     inputs = list(given.floats.values())
     own = [markers.identity("argument", x) for x in inputs]
-    pair = staging.call(function, given.with_floats(own), kwargs)
+    copies = given.with_floats(own)
+    pair = staging.call(function, copies, kwargs)
+    if values_of(list(Floats.of(copies).floats.values())) != values_of(own):
+        staging.refuse(
+            "a function with a custom gradient changes its arguments", hint="work on a copy"
+        )
     if type(pair) is not tuple or len(pair) != 2 or not callable(pair[1]):
         staging.refuse("a function with a custom gradient must return (value, backward function)")
     value, output = pair[0], Floats.of(pair[0])

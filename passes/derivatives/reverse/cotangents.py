@@ -18,28 +18,23 @@ from passes.derivatives.rules.registry import TRANSPOSES, Patch, key_of
 class Cotangents:
     _wholes: dict[Value, Sym] = attrs.Factory(dict)
     _patches: dict[Value, list[Patch]] = attrs.Factory(dict)
-    """These wait for a whole array to be written to, so that none is made of zeros needlessly."""
+    """These come last, so that the wholes add up in one kernel, and stand in for zeros."""
 
     def __contains__(self, value: Value) -> bool:
         return value in self._wholes or value in self._patches
 
     def add(self, value: Value, part: Sym | Patch) -> None:
-        whole = self._wholes.get(value)
-        if isinstance(part, Sym):
-            if part.ndim > value.rank:
-                part = emit(ops.Reduce("add", tuple(range(part.ndim))), part)
-            patches = self._patches.pop(value, ())
-            self._wholes[value] = _patched(patches, part) if whole is None else whole + part
-        elif whole is None:
+        if not isinstance(part, Sym):
             self._patches.setdefault(value, []).append(part)
-        else:
-            self._wholes[value] = part(whole)
+            return
+        if part.ndim > value.rank:
+            part = emit(ops.Reduce("add", tuple(range(part.ndim))), part)
+        self._wholes[value] = self._wholes[value] + part if value in self._wholes else part
 
     def take(self, value: Value) -> Sym:
         """Give the total, and forget it."""
-        if value not in self._wholes:
-            self.add(value, zeros_of(value.type))
-        return self._wholes.pop(value)
+        whole = self._wholes.pop(value) if value in self._wholes else zeros_of(value.type)
+        return _patched(self._patches.pop(value, ()), whole)
 
     def copy_of(self, values: Iterable[Value]) -> Cotangents:
         wholes = {x: self._wholes[x] for x in values if x in self._wholes}
@@ -52,7 +47,7 @@ class Cotangents:
     def transposed(self, node: Node, wanted: Iterable[int]) -> list[tuple[Value, Sym | Patch]]:
         """Take the cotangent of a linear node's result, and give those of some operands."""
         op, operands, result = node.op, list(map(Sym, node.operands)), node.results[0]
-        if isinstance(op, ops.Slice | ops.Reshape | ops.Transpose) and result in self._patches:
+        if isinstance(op, ops.Slice | ops.Reshape | ops.Transpose) and result not in self._wholes:
             patch = functools.partial(_through_view, node, self._patches.pop(result))
             return [(node.operands[0], patch)]
         rule, g = TRANSPOSES[key_of(op)], self.take(result)

@@ -234,13 +234,17 @@ class _Sweep:
     def saving(self, plan: Recovery, stacks: Stacks) -> Region:
         """A loop's body that saves each value as soon as it exists, before it is written over."""
         body = plan.region
+
+        def save(values: Sequence[Value]) -> None:
+            for value in filter(plan.saved.__contains__, values):
+                stacks.save(value)
+
         with self.builder.inside(Scope()) as scope:
             stacks.begin_step()
-            for node in (None, *body.nodes):
-                scope.nodes += [node] if node else []
-                defined = node.sizes + node.results if node else body.sizes + body.params
-                for value in filter(plan.saved.__contains__, defined):
-                    stacks.save(value)
+            save(body.sizes + body.params)
+            for node in body.nodes:
+                scope.nodes.append(node)
+                save(node.sizes + node.results)
         return scope.region(
             (*body.params, *stacks.params),
             (*body.results, *stacks.results),

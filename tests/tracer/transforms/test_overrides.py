@@ -44,6 +44,12 @@ def test_a_custom_gradient_may_not_hide_a_differentiated_value():
         tracer.grad(loss)(1.0)
 
 
+def test_a_custom_gradient_may_not_write_to_its_argument():
+    function = tracer.custom_gradient(lambda x: (np.negative(x, out=x), np.negative))
+    with pytest.raises(tracer.TraceError, match="changes its arguments"):
+        tracer.jit(function)(X.copy())
+
+
 def test_stop_gradient():
     close(tracer.grad(lambda x: x @ tracer.stop_gradient({"x": x})["x"])(X), X)
     close(tracer.stop_gradient([X])[0], X)
