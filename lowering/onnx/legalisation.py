@@ -61,4 +61,5 @@ def _is_single_precision(layer: Invocation) -> bool:
 def legalise(function: Function) -> Function:
     """`function` has no calls or composites left in it."""
     layers = rewrite(recognise(function), normalisation.RULES)
-    return expand(inline(layers, keep=_is_single_precision), EXPANSIONS)
+    inlined = inline(layers, keep=_is_single_precision)
+    return expand(expand(inlined, indexing.BEFORE_WINDOWS), EXPANSIONS)

@@ -7,7 +7,6 @@ from collections.abc import Mapping, Sequence
 from typing import Any
 
 from ir.graph import Function
-from lowering.export.written import DEFAULT_SIGNATURE as DEFAULT_SIGNATURE
 from lowering.export.written import Calls, Written
 from lowering.files import Target, write_file
 from lowering.tflite.options import Options

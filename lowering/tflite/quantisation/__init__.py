@@ -14,7 +14,9 @@ from lowering.tflite.options import Options
 from lowering.tflite.quantisation import weights
 from lowering.tflite.quantisation.calibration import ranges_of
 from lowering.tflite.quantisation.full import Quantiser
+from lowering.tflite.quantisation.parameters import as_int8
 from lowering.tflite.quantisation.selection import kept_in_float
+from lowering.tflite.schema import first_value_key
 
 TOLERANCES = {"float16": 0.02, "dynamic": 0.25, "int8": 0.25}
 
@@ -31,7 +33,7 @@ def quantise(
         change = weights.halved if options.quantize == "float16" else weights.dynamic
         entries = [weights.compressed(entry, change, kept) for entry in model.signatures]
         return attrs.evolve(model, signatures=entries), {}
-    entries, twins = [], dict[Tensor, Tensor]()
+    entries, twins, metadata = [], dict[Tensor, Tensor](), dict(model.metadata)
     for entry in model.signatures:
         if entry.name not in examples:
             raise ExportError(
@@ -42,4 +44,7 @@ def quantise(
         quantiser = Quantiser(ranges, kept)
         entries.append(quantiser.subgraph(entry, options.io == "quantized"))
         twins |= quantiser.computed
-    return attrs.evolve(model, signatures=entries), twins
+        for x in entries[-1].inputs:
+            if x.quantisation and (key := first_value_key(entry.name, str(x.name))) in metadata:
+                metadata[key] = as_int8(metadata[key], x.quantisation)
+    return Model(entries, metadata), twins

@@ -11,7 +11,14 @@ from tests.programs import neural_networks
 from tests.test_programs import CASES
 
 QUICK = {"bfgs", "lstm", "transformer_cache"}
-CALLING_OUT = {"kmeans", "metropolis", "ols_summary", "particle_filter", "unscented_update"}
+CALLING_OUT = {
+    "barrier_option",
+    "kmeans",
+    "metropolis",
+    "ols_summary",
+    "particle_filter",
+    "unscented_update",
+}
 ONLY_UNDER_JIT = {"adam", "generate", "knapsack", "train_epoch"}
 """Data decides the length of a Python list, or state changes its type, so they are no programs."""
 W, BIAS = data(4, 3, 3, 3, dtype="f4"), data(4, dtype="f4")

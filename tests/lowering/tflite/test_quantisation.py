@@ -95,6 +95,27 @@ def test_micro_runs_int8_from_end_to_end():
     assert report.scales["output_0"] == (1 / 256, -128)
 
 
+def attention(x):
+    q = dense(x).reshape(2, 4, 6)
+    scores = softmax(q @ q.transpose(0, 2, 1) / 4)
+    y = np.minimum(scores @ q - q[:, ::-1], q) * (1 / (1 + np.exp(-q)))
+    y = np.where(y > 0, y, 0.1 * y)[[1, 0, 1]]
+    pooled = y.reshape(1, 2, 2, 3, 2, 3).mean(axis=(2, 4))
+    return np.concatenate([y.sum(1).ravel(), y.max(2).ravel(), y.min(0).ravel(), pooled.ravel()])
+
+
+def embedding(x):
+    return dense(TABLE[np.arange(150, 155, dtype=np.int32) + (x[0, :5] > 9)]) - 0.25
+
+
+@pytest.mark.parametrize("target", ["litert", "micro"])
+@pytest.mark.parametrize("function", [attention, embedding, in_a_loop, lambda x: x.T, np.abs])
+def test_other_operators_in_int8(function, target):
+    needs("tflite_micro" if target == "micro" else "ai_edge_litert")
+    _, report = saved(function, X[:8], quantize="int8", io="quantized", target=target)
+    assert report.outputs["output_0"].rms < 0.06
+
+
 def test_each_channel_and_each_row_has_its_own_scale(litert):
     def small(x):
         return TABLE[x]
@@ -125,13 +146,16 @@ def test_quantised_inputs_and_outputs(litert):
 def test_state_keeps_its_scale(litert):
     class Cell:
         def __init__(self):
-            self.h = np.zeros((1, 48), np.float32)
+            self.h = np.full((1, 48), 0.75, np.float32)
 
         def step(self, x):
             self.h = np.tanh(dense(x) + 0.5 * self.h)
 
-    scales = saved(Cell().step, X, quantize="int8", io="quantized")[1].scales
-    assert scales["state.h"] == scales["state.h.next"]
+    file, report = saved(Cell().step, X, quantize="int8", io="quantized")
+    assert report.scales["state.h"] == report.scales["state.h.next"]
+    (cell := Cell()).step(X[0])
+    outputs = tracer.load(io.BytesIO(file), format="tflite").run({"x": X[0]})
+    np.testing.assert_allclose(outputs["state.h.next"], cell.h, atol=0.05)
 
 
 @pytest.mark.parametrize(
