@@ -3,6 +3,7 @@
 import importlib
 from typing import TYPE_CHECKING, Any
 
+import tracer.neighbours  # noqa: F401
 from ir.errors import Error, ExportError, LoadError, ParseError, TraceError
 from tracer.control import cond, scan, while_loop
 from tracer.jitted import jit, trace
