@@ -12,18 +12,32 @@ from ir.graph import Function
 from ir.ops import Call
 from passes.dead_code import dce
 from passes.fusion.blocking import block_rows
+from passes.fusion.checks import delay_checks
 from passes.fusion.grouping import find_kernels
 from passes.fusion.masks import uncompact
 from passes.fusion.recurrences import carry_recurrences
+from passes.fusion.tiling import tile_loops
 from passes.fusion.traits import KERNEL
 from passes.fusion.unrolling import unroll_short_loops
+from passes.fusion.versioning import version_loops
 from passes.fusion.widening import widen_loops
 from passes.outlining import Group, outline
+
+_PREPARATIONS = (
+    unroll_short_loops,
+    version_loops,
+    widen_loops,
+    block_rows,
+    carry_recurrences,
+    uncompact,
+    tile_loops,
+    delay_checks,
+)
 
 
 def fuse(function: Function) -> Function:
     """Fuse a function that holds no calls. An op with nothing to fuse with stays as it is."""
-    for prepare in (unroll_short_loops, widen_loops, block_rows, carry_recurrences, uncompact):
+    for prepare in _PREPARATIONS:
         function = prepare(function)
     regions = [function, *(region for node in function.walk() for region in node.op.regions)]
     call = functools.partial(Call, target=KERNEL)

@@ -17,14 +17,17 @@ from ir.dims import Dim, is_static, static
 from ir.graph import Function, Node, Value
 from ir.ops import Span
 from ir.rebuilder import Rebuilder
+from passes.fusion.steps import PieceByPiece, of_dims
 from passes.fusion.traits import POINTWISE
 
-ROWS = 16
+ROWS = 4
+"""Each row of each array is a stream, and the CPU fetches ahead for only so many."""
 LEAST_ROWS, LEAST_COLUMNS = 512, 32
 
 
 def block_rows(function: Function) -> Function:
-    return _Blocker().function(function) if any(map(_rows, function.walk())) else function
+    found = any(map(_rows, function.walk()))
+    return _Blocker(function).function(function) if found else function
 
 
 def _rows(node: Node) -> int:
@@ -54,11 +57,12 @@ def _keeps_to_its_row(node: Node, rows: int, loop: ops.For) -> bool:
     return isinstance(node.op, (*POINTWISE, ops.Size)) and node.results[0].shape in ((), (rows,))
 
 
-class _Blocker(Rebuilder):
+class _Blocker(PieceByPiece):
     def visit(self, node: Node) -> Sequence[Value]:
         if not (rows := _rows(node)):
             return super().visit(node)
-        builder, loop, operands = self.builder, self.op(node.op), self.values(node.operands)
+        builder, loop = self.builder, self.op(node.op)
+        sources, operands = self.sources_and_targets(node)
         assert isinstance(loop, ops.For)
         blocks = -(-rows // ROWS)
         block = ops.For.counter(0, blocks, name="block")
@@ -68,9 +72,8 @@ class _Blocker(Rebuilder):
             start = block.dim * ROWS
             length: Dim = ROWS
             if rows % ROWS:
-                ends = map(builder.value_of, (ROWS, rows - start))
-                length = builder.emit(ops.Elementwise("minimum"), *ends).dim
-            return _Block(builder, Span(start, length)).run(loop, wholes)
+                length = of_dims(builder, "minimum", ROWS, rows - start).dim
+            return _Block(builder, Span(start, length)).run(loop, sources, wholes)
 
         return builder.emit_all(
             ops.For(builder.region([block, *wholes], body), 0, blocks), *operands
@@ -91,8 +94,11 @@ class _Block(Rebuilder):
     def cut(self, array: Value) -> Value:
         return self.builder.emit(ops.Slice(self.index(array)), array) if array.rank else array
 
-    def run(self, loop: ops.For, wholes: Sequence[Value]) -> list[Value]:
-        builder, old, parts = self.builder, loop.body, list(map(self.cut, wholes))
+    def run(
+        self, loop: ops.For, sources: Sequence[Value | None], wholes: Sequence[Value]
+    ) -> list[Value]:
+        builder, old = self.builder, loop.body
+        parts = [self.cut(source or whole) for source, whole in zip(sources, wholes)]
         self.bind(old.captures, old.captures)
         self.outside.update(old.captures)
         params = [

@@ -142,18 +142,16 @@ class _Grouping:
         """A kernel whose loops can store `node` too: its first user's, or the next like it."""
         first = self.first_need(node)
         user = next((use.kernel for use in uses if use.kernel.position == first), None)
-        kernel = user or self.alike.get(_signature(node))
-        if kernel is None or kernel.outputs >= MOST_OUTPUTS or not self.admits(kernel, node):
-            return None
+        if user and self.has_room(user, node) and _is_aligned(user, node, uses):
+            return user
+        like = self.alike.get(_signature(node))
+        return like if like and like.position < first and self.has_room(like, node) else None
+
+    def has_room(self, kernel: Kernel, node: Node) -> bool:
         has_own_loops = (*_ROOTS, ops.Concatenate)
         if isinstance(node.op, has_own_loops) or isinstance(kernel.root.op, has_own_loops):
-            return None
-        if user is None:
-            return kernel if kernel.position < first else None
-        if _domain(node) != _domain(kernel.root) or any(use.depth > MOST_DEPTH for use in uses):
-            return None
-        aligned = Use.of_result(kernel, _domain(node))
-        return kernel if all(use == aligned for use in uses if use.kernel is kernel) else None
+            return False
+        return kernel.outputs < MOST_OUTPUTS and self.admits(kernel, node)
 
     def admits(self, kernel: Kernel, node: Node) -> bool:
         """Whether `node` can wait for `kernel` without forcing a copy of an array that it reads."""
@@ -175,6 +173,14 @@ class _Grouping:
             inside[view] = inside[view.operands[0].node].intersection(readers)
             for kernel in inside[view]:
                 (kernel.nodes if len(readers) == 1 else kernel.recomputed).append(view)
+
+
+def _is_aligned(kernel: Kernel, node: Node, uses: list[Use]) -> bool:
+    """Whether `kernel` reads `node` only at the position that it is storing."""
+    if _domain(node) != _domain(kernel.root) or any(use.depth > MOST_DEPTH for use in uses):
+        return False
+    aligned = Use.of_result(kernel, _domain(node))
+    return all(use == aligned for use in uses if use.kernel is kernel)
 
 
 def _computes_on_arrays(node: Node) -> bool:
@@ -202,7 +208,7 @@ def _domain(node: Node) -> Shape:
 
 def _signature(node: Node) -> tuple[Shape, ...]:
     read = node.operands if isinstance(node.op, FOLDS) else ()
-    return (_domain(node), *(operand.shape for operand in read))
+    return (_domain(node), *dict.fromkeys(operand.shape for operand in read))
 
 
 def _is_cheap(node: Node) -> bool:

@@ -7,12 +7,21 @@ from collections.abc import Callable, Sequence
 from ir import ops
 from ir.bounds import at_most
 from ir.builder import Builder
-from ir.dims import Dim, substitute
-from ir.graph import Value
+from ir.dims import Dim, Shape, substitute
+from ir.graph import Function, Node, Value
+from ir.rebuilder import Rebuilder
 
 
 def at_step(dim: Dim, counter: Value, value: Dim) -> Dim:
     return substitute(dim, lambda size: value if size is counter else size.dim)
+
+
+def pace_of(dim: Dim, counter: Value) -> Dim:
+    return at_step(dim, counter, counter.dim + 1) - dim
+
+
+def of_dims(builder: Builder, ufunc: str, a: Dim, b: Dim) -> Value:
+    return builder.emit(ops.Elementwise(ufunc), builder.value_of(a), builder.value_of(b))
 
 
 def unless_empty(
@@ -22,6 +31,39 @@ def unless_empty(
     low, high = (loop.start, loop.stop) if loop.step > 0 else (loop.stop, loop.start)
     if at_most(low + 1, high):
         return run()
-    has_steps = builder.emit(ops.Elementwise("less"), *map(builder.value_of, (low, high)))
+    has_steps = of_dims(builder, "less", low, high)
     arms = builder.region((), run), builder.region((), lambda: operands)
     return builder.emit_all(ops.If(*arms), has_steps)
+
+
+class PieceByPiece(Rebuilder):
+    """A rewrite that runs a loop on one piece of its arrays after another."""
+
+    def __init__(self, function: Function) -> None:
+        super().__init__()
+        writes = function.interface.writes if function.interface else ()
+        self.read_only = {param for n, param in enumerate(function.params) if n not in writes}
+
+    def sources_and_targets(
+        self, node: Node, shape: Shape | None = None
+    ) -> tuple[list[Value | None], Sequence[Value]]:
+        """What the pieces come from, where that is not the array that they go into.
+
+        An array that would be copied or filled first is read a piece at a time instead.
+        """
+        emit, sources, targets = self.builder.emit, list[Value | None](), []
+        for old in node.operands:
+            array, lengths = self.value(old), shape or self.value(old).shape
+            if array.node and isinstance(array.op, ops.Broadcast) and _is_fill(array.node):
+                array = emit(ops.Broadcast(lengths), *array.node.operands)
+            elif array.shape != lengths:
+                array = emit(ops.Reshape(lengths), array)
+            apart = old in self.read_only or isinstance(array.op, ops.Broadcast)
+            blank = self.builder.constant(0, array.dtype)
+            sources.append(array if apart else None)
+            targets.append(emit(ops.Broadcast(lengths), blank) if apart else array)
+        return sources, targets
+
+
+def _is_fill(broadcast: Node) -> bool:
+    return not broadcast.operands[0].rank

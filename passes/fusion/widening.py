@@ -8,13 +8,14 @@ from __future__ import annotations
 from collections.abc import Sequence
 
 from ir import ops
+from ir.bounds import at_most
 from ir.builder import Builder
 from ir.dims import Dim, Shape, sizes_in
 from ir.graph import Function, Node, Region, Value
 from ir.ops import Span
 from ir.rebuilder import Rebuilder
 from passes.dead_code import dce
-from passes.fusion.steps import at_step, unless_empty
+from passes.fusion.steps import at_step, pace_of, unless_empty
 from passes.fusion.traits import POINTWISE, are_apart
 from passes.ordering import is_total
 
@@ -28,12 +29,12 @@ def widen_loops(function: Function) -> Function:
 
 
 def _is_independent(loop: ops.For) -> bool:
-    body, counter = loop.body, loop.body.params[0]
+    body = loop.body
     if loop.stops_early or body.sizes or abs(loop.step) != 1 or not loop.carried:
         return False
     if not all(_can_widen(node, loop) for node in body.nodes):
         return False
-    writes = [_writes(body, *ends, counter) for ends in zip(loop.carried, body.results)]
+    writes = [_writes(loop, *ends) for ends in zip(loop.carried, body.results)]
     return all(writes) and sum(writes) == sum(isinstance(x.op, ops.Update) for x in body.nodes)
 
 
@@ -63,7 +64,9 @@ def _is_steady(node: Node, body: Region) -> bool:
         return False
     entries = op.index if isinstance(op, ops.Slice | ops.Update) else (getattr(op, "dim", 0),)
     fixed = [x for entry in entries if isinstance(entry, Span) for x in (entry.start, entry.step)]
-    paces = [pace for x in entries if not isinstance(x, Span) and (pace := _pace(x, counter)) != 0]
+    paces = [
+        pace for x in entries if not isinstance(x, Span) and (pace := pace_of(x, counter)) != 0
+    ]
     return counter not in sizes_in(*fixed) and len(paces) == 1 and isinstance(paces[0], int)
 
 
@@ -71,20 +74,18 @@ def _is_computed(array: Value, body: Region) -> bool:
     return array in body.defined and array.op is not None and not isinstance(array.op, ops.Update)
 
 
-def _pace(dim: Dim, counter: Value) -> Dim:
-    return at_step(dim, counter, counter.dim + 1) - dim
-
-
-def _writes(body: Region, array: Value, last: Value, counter: Value) -> int:
+def _writes(loop: ops.For, array: Value, last: Value) -> int:
     """How many updates lead from `array` to `last`; or 0, if one step may meet another's."""
-    reads, writes = [], []
+    body, counter = loop.body, loop.body.params[0]
+    reads: list[tuple[ops.Index, bool]] = []
+    writes: list[ops.Index] = []
     while True:
         users = body.users(array)
         updates = [x for x in users if isinstance(x.op, ops.Update) and array not in x.operands[1:]]
         slices = [x.op.index for x in users if isinstance(x.op, ops.Slice)]
         if len(updates) + len(slices) != len(users) or len(updates) != (array is not last):
             return 0
-        reads += slices
+        reads += ((index, not writes) for index in slices)
         if body.results.count(array) != (array is last):
             return 0
         if array is last:
@@ -92,8 +93,23 @@ def _writes(body: Region, array: Value, last: Value, counter: Value) -> int:
         assert isinstance(updates[0].op, ops.Update)
         writes.append(updates[0].op.index)
         array = updates[0].result
-    meet = (_may_meet(a, b, counter) for a in writes for b in reads + writes)
+    meet = (
+        _may_meet(write, other, counter) and not (comes_first and _is_ahead(other, write, loop))
+        for write in writes
+        for other, comes_first in (*reads, *((index, False) for index in writes))
+    )
     return 0 if any(meet) else len(writes)
+
+
+def _is_ahead(read: ops.Index, write: ops.Index, loop: ops.For) -> bool:
+    """Whether no earlier step writes what `read` takes, which is then what the loop began with."""
+    counter = loop.body.params[0]
+    for a, b in zip(read, write):
+        if not isinstance(a, Span) and not isinstance(b, Span):
+            pace = pace_of(b, counter)
+            if pace != 0 and pace == pace_of(a, counter):
+                return at_most(0, (a - b) * pace * loop.step)
+    return False
 
 
 def _may_meet(write: ops.Index, other: ops.Index, counter: Value) -> bool:
@@ -141,7 +157,7 @@ class _AllSteps:
     def ramp(self, dim: Dim) -> Value:
         pace, first = map(
             self.builder.value_of,
-            (_pace(dim, self.counter), at_step(dim, self.counter, self.first)),
+            (pace_of(dim, self.counter), at_step(dim, self.counter, self.first)),
         )
         steps = self.emit(ops.Elementwise("multiply"), self.emit(ops.Iota(self.count)), pace)
         return self.emit(ops.Elementwise("add"), steps, first)
@@ -159,7 +175,7 @@ class _AllSteps:
         """The index of all steps, and where the counter's axis and then the others are in it."""
         entries: list[Dim | Span] = list(index)
         for axis, entry in enumerate(index):
-            if not isinstance(entry, Span) and (pace := _pace(entry, self.counter)) != 0:
+            if not isinstance(entry, Span) and (pace := pace_of(entry, self.counter)) != 0:
                 entries[axis] = Span(at_step(entry, self.counter, self.first), self.count, pace)
         spans = [axis for axis, entry in enumerate(entries) if isinstance(entry, Span)]
         return tuple(entries), sorted(

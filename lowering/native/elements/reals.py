@@ -12,6 +12,7 @@ import numpy as np
 
 from ir.types import BOOL, DTYPES
 from lowering.native import maths
+from lowering.native.elements.distances import compare_distance
 from lowering.native.elements.numbers import Complex, Element, cast_real
 from lowering.native.loops.terms import FALSE, TRUE, Term, apply, convert, number, select, term
 
@@ -166,6 +167,10 @@ FLOAT: Rows = {
     **_COMMON,
     **_instructions("divide sqrt fabs floor ceil trunc rint copysign"),
     **{name: functools.partial(function, name) for name in maths.NAMES},
+    "less": lambda x, y: compare_distance(x, y, strict=True) or x < y,
+    "less_equal": lambda x, y: compare_distance(x, y, strict=False) or x <= y,
+    "greater": lambda x, y: compare_distance(y, x, strict=True) or x > y,
+    "greater_equal": lambda x, y: compare_distance(y, x, strict=False) or x >= y,
     "power": _float_power,
     "float_power": lambda x, y: function("power", x, y),
     "absolute": magnitude,

@@ -156,6 +156,7 @@ class Body:
         native = min(native, 2 ** math.ceil(math.log2(max(most(extent), 1))))
         # Where the CPU has no masked access, LLVM spells one out as a branch for each lane.
         narrow = any(op.address and op.itemsize < 4 for op in inside) or host().vector_bytes == 16
+        narrow |= host().slow_masked_stores and not folds and heavy <= LIGHT_BODY
         is_even = isinstance(extent, int) and extent % native == 0
         tail = native if is_even or not (scattered or narrow) else 1
         return Width(native * vectors, tail, vectors if self.joins_masks(counter) else 1)

@@ -46,5 +46,9 @@ def _is_only_step(loop: ops.For, array: Value, result: Value) -> bool:
 def _covered(entry: Dim | Span, counted: dict[Dim, Dim]) -> Dim | None:
     """How many positions from 0 on the entry takes in the end. A counter serves one axis only."""
     if isinstance(entry, Span):
-        return entry.length if (entry.start, entry.step) == (0, 1) else None
+        if entry.step != 1 or entry.start == 0:
+            return entry.length if entry.step == 1 else None
+        block = next((at for at in counted if entry.start == at * entry.length), None)
+        is_even = isinstance(entry.length, int)
+        return counted.pop(block) * entry.length if block is not None and is_even else None
     return counted.pop(entry, None)

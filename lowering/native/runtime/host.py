@@ -33,6 +33,11 @@ class Cpu:
         return 16 if self.is_x86 and self.vector_bytes < 64 else 32
 
     @property
+    def slow_masked_stores(self) -> bool:
+        """Before AVX-512, AMD's cores run one as some forty steps of microcode."""
+        return self.name.startswith("znver") and self.vector_bytes < 64
+
+    @property
     def fma(self) -> bool:
         return "fma" in self.features or not self.is_x86
 

@@ -4,7 +4,7 @@ import numpy as np
 import pytest
 
 from ir.ops import Span
-from lowering.native import compile_function
+from lowering.native import compile_function, describe
 from tests.ir.samples.layout import full, get, put
 from tests.ir.samples.sample import data, function_of
 from tests.lowering.native.programs import assert_matches, text_of
@@ -72,3 +72,27 @@ def test_blocks_of_rows_run_on_threads(set_threads):
     body, arguments = filtering(lambda *_: 1), (data(4003, 40, dtype="i8"), data(4003, dtype="i8"))
     assert_matches(body, arguments)
     assert "parallel_for" in text_of(body, *arguments, writes=["x", "gain"])
+
+
+def test_a_gather_shares_a_loop_with_its_check():
+    def sparse_dot(x, indices, weights):
+        return [weights @ x[indices]]
+
+    arguments = [data(7), np.arange(-7, 7), data(14)]
+    function = function_of(sparse_dot, arguments)
+    assert len(describe(function).kernels) == 1
+    assert_matches(sparse_dot, arguments, tolerance=1e-12)
+    with pytest.raises(IndexError, match="with size 7"):
+        compile_function(function)(arguments[0], arguments[1] + 1, arguments[2])
+
+
+@pytest.mark.parametrize("dtype", ["c8", "c16"])
+def test_a_distance_compares_as_its_root_would(dtype):
+    def compare(z):
+        return [abs(z), abs(z) < 1.7, abs(z) <= 1.7, abs(z) > 1.7, abs(z) >= 1.7]
+
+    ends = [0, 1e-30, 1e30, np.inf, np.nan]
+    z = [*(1.7 * np.exp(1j * np.arange(999))), *(complex(a, b) for a in ends for b in ends)]
+    z = np.array(z, dtype)
+    distance, *found = compile_function(function_of(compare, [z]))(z)
+    np.testing.assert_array_equal(found, compare(distance)[1:])

@@ -67,6 +67,7 @@ LOOPS_LEFT = {
     "from the last row": (nest(lambda out, x, i, j: get(out, i - 1, j) + 1), 2),
     "transposing in place": (nest(lambda out, x, i, j: get(out, j, i)), 2),
     "diagonal": (nest(lambda out, x, i, j: get(x, i, i)), 2),
+    "from the next row": (nest(lambda out, x, i, j: get(out, i + 1, j) + 1), 0),
     "triangle": (triangle, 1),
     "backwards": (backwards, 0),
     "two writes": (two_writes, 0),
