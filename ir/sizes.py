@@ -116,10 +116,15 @@ def _of_masked(size: Dim, a: Dim, b: Dim) -> Bounds | None:
     return Bounds(0, min(masks)) if masks else None
 
 
+def _of_mixed(size: Dim, a: Dim, b: Dim) -> Bounds | None:
+    return Bounds(0, INT_MAX) if at_most(0, a) and at_most(0, b) else None
+
+
 _BOUNDS: dict[str, Callable[[Dim, Dim, Dim], Bounds | None]] = {
     "minimum": _of_minimum,
     "maximum": _of_maximum,
     "floor_divide": _of_quotient,
     "remainder": _of_remainder,
     "bitwise_and": _of_masked,
+    "bitwise_xor": _of_mixed,
 }

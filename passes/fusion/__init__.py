@@ -12,6 +12,7 @@ from ir.graph import Function
 from ir.ops import Call
 from passes.dead_code import dce
 from passes.fusion.blocking import block_rows
+from passes.fusion.cells import carry_cells
 from passes.fusion.checks import delay_checks
 from passes.fusion.grouping import find_kernels
 from passes.fusion.masks import uncompact
@@ -26,7 +27,9 @@ from passes.outlining import Group, outline
 _PREPARATIONS = (
     unroll_short_loops,
     version_loops,
+    carry_cells,
     widen_loops,
+    unroll_short_loops,
     block_rows,
     carry_recurrences,
     uncompact,

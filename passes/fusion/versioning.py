@@ -15,7 +15,7 @@ import attrs
 from ir import ops
 from ir.bounds import ANY_INTEGER, fits
 from ir.builder import Builder
-from ir.dims import Dim, sizes_in, substitute
+from ir.dims import Dim, sizes_in, substitute, terms_of
 from ir.graph import Function, Node, Value
 from ir.rebuilder import Rebuilder
 from ir.sizes import is_simple
@@ -57,11 +57,12 @@ def _margins(node: Node) -> list[Dim]:
     if len(nodes) > MOST_NODES or not all(map(_is_scalar_work, nodes)):
         return []
     changing = {*loop.carried, *(result for inner in nodes for result in inner.results)}
-    return [
-        margin
-        for margin in dict.fromkeys(_usual_margins(nodes))
-        if changing.isdisjoint(sizes_in(margin)) and pace_of(margin, counter) in (1, -1)
-    ]
+    least: dict[Dim, int] = {}
+    for margin in _usual_margins(nodes):
+        if changing.isdisjoint(sizes_in(margin)) and pace_of(margin, counter) in (1, -1):
+            slack = dict(terms_of(margin)).get((), 0)
+            least[margin - slack] = min(slack, least.get(margin - slack, slack))
+    return [moving + slack for moving, slack in least.items()]
 
 
 def _is_scalar_work(node: Node) -> bool:
@@ -110,8 +111,7 @@ class _Versioner(Rebuilder):
         start, stop = loop.start, loop.stop
         for margin in margins:
             pace = pace_of(margin, counter)
-            edge = -pace * at_step(margin, counter, 0)
-            edge = substitute(edge, lambda size: small.get(size, size).dim)
+            edge = _with(small, -pace * at_step(margin, counter, 0))
             pick = "maximum" if pace == 1 else "minimum"
             if fits(edge) and pace == loop.step:
                 start = of_dims(builder, pick, start, edge).dim
@@ -122,9 +122,12 @@ class _Versioner(Rebuilder):
         same = [of_dims(builder, "equal", *pair) for pair in pairs]
         if any(ops.constant_of(flag) == False for flag in same):  # noqa: E712
             return builder.emit_all(loop, *operands)
+        checks = (x for x in loop.body.nodes if isinstance(x.op, ops.Check))
+        steady = [check for check in checks if check.operands[0] not in loop.body.defined]
+        same += (check.operands[0] for check in steady)
         plain = attrs.evolve(loop, start=start, stop=stop)
         arms = (
-            builder.region((), lambda: _Plain(builder, small).run(plain, operands)),
+            builder.region((), lambda: _Plain(builder, small, steady).run(plain, operands)),
             builder.region((), lambda: builder.emit_all(loop, *operands)),
         )
         return builder.emit_all(ops.If(*arms), functools.reduce(both, same))
@@ -138,11 +141,11 @@ def _small(builder: Builder, size: Value) -> Value:
 
 
 class _Plain(Rebuilder):
-    """Copies a loop whose arithmetic takes the `small` offsets in place of their equals."""
+    """Copies a loop with the `small` offsets for their equals, and without the `passed` checks."""
 
-    def __init__(self, builder: Builder, small: dict[Value, Value]) -> None:
+    def __init__(self, builder: Builder, small: dict[Value, Value], passed: list[Node]) -> None:
         super().__init__(builder)
-        self.small = small
+        self.small, self.passed = small, passed
 
     def run(self, loop: ops.For, operands: Sequence[Value]) -> Sequence[Value]:
         outside = (*loop.body.captures, *loop.sizes)
@@ -150,7 +153,17 @@ class _Plain(Rebuilder):
         return self.builder.emit_all(self.op(loop), *operands)
 
     def visit(self, node: Node) -> Sequence[Value]:
-        if isinstance(node.op, ops.Elementwise) and node.op.name in _RING:
-            operands = (self.small.get(x, x) for x in self.values(node.operands))
-            return self.builder.emit_all(node.op, *operands)
-        return super().visit(node)
+        if node in self.passed:
+            return ()
+        if node.op.regions:
+            return super().visit(node)
+        operands = [
+            self.builder.value_of(_with(self.small, x.dim)) if x.type == SIZE else x
+            for x in self.values(node.operands)
+        ]
+        op = node.op.map_dims(lambda dim: _with(self.small, self.dim(dim)))
+        return self.builder.emit_all(op, *operands)
+
+
+def _with(small: dict[Value, Value], dim: Dim) -> Dim:
+    return substitute(dim, lambda size: small.get(size, size).dim)

@@ -7,6 +7,8 @@ from __future__ import annotations
 
 from collections.abc import Sequence
 
+import attrs
+
 from ir import ops
 from ir.bounds import at_most
 from ir.builder import Builder
@@ -21,6 +23,7 @@ from passes.ordering import is_total
 
 _MOVES = (ops.Slice, ops.Update, ops.Broadcast, ops.Transpose, ops.Reshape)
 _WIDENED = (*POINTWISE, *_MOVES, ops.Size)
+FEWEST_SIDE_BY_SIDE = 8
 
 
 def widen_loops(function: Function) -> Function:
@@ -40,6 +43,8 @@ def _is_independent(loop: ops.For) -> bool:
 
 def _can_widen(node: Node, loop: ops.For) -> bool:
     """A branch can, if both arms may always run: they give scalars, from arrays that stay."""
+    if isinstance(node.op, ops.For):
+        return _runs_side_by_side(node.op, loop)
     if not isinstance(node.op, ops.If):
         return isinstance(node.op, _WIDENED) and _is_steady(node, loop.body)
     inside = [inner for arm in node.op.regions for inner in arm.nodes]
@@ -49,6 +54,28 @@ def _can_widen(node: Node, loop: ops.For) -> bool:
         local.isdisjoint(x.op.sizes) and is_total(x) and _can_widen(x, loop) for x in inside
     )
     return is_scalar and steady and not any(x.op.regions for x in inside)
+
+
+def _runs_side_by_side(inner: ops.For, loop: ops.For) -> bool:
+    """Whether a loop on scalars, such as a sum in order, can run for all steps of `loop` at once,
+    and then reads along rows."""
+    body, counter = inner.body, loop.body.params[0]
+    if inner.stops_early or any(x.rank for x in (*inner.carried, *body.defined)):
+        return False
+    is_short = at_most((loop.stop - loop.start) * loop.step, FEWEST_SIDE_BY_SIDE - 1)
+    if is_short or not loop.body.defined.isdisjoint(inner.sizes):
+        return False
+
+    def fits(node: Node) -> bool:
+        op = node.op
+        if isinstance(op, ops.Slice):
+            across = counter in ops.Slice(op.index[:-1]).sizes
+            if across or node.operands[0] in loop.body.defined:
+                return False
+        steady = body.defined.isdisjoint(set(op.sizes) - {body.params[0]})
+        return steady and not op.regions and _can_widen(node, loop)
+
+    return all(map(fits, body.nodes))
 
 
 def _is_steady(node: Node, body: Region) -> bool:
@@ -182,6 +209,26 @@ class _AllSteps:
             range(len(spans)), key=lambda n: isinstance(index[spans[n]], Span)
         )
 
+    def transposed(self, value: Value, order: list[int]) -> Value:
+        """A slice that is left as it is can be updated in place."""
+        stays = not value.rank or order == sorted(order)
+        return value if stays else self.emit(ops.Transpose(tuple(order)), value)
+
+    def side_by_side(self, inner: ops.For, operands: Sequence[Value]) -> Sequence[Value]:
+        def for_each_step(old: Value) -> Value:
+            new = self.value(old)
+            return new if new.rank else self.emit(ops.Broadcast((self.count,)), new)
+
+        def step() -> list[Value]:
+            self.run(inner.body)
+            return list(map(for_each_step, inner.body.results))
+
+        firsts = list(map(for_each_step, operands))
+        carried = [Value(first.type) for first in firsts]
+        self.values.update(zip(inner.carried, carried))
+        body = self.builder.region([inner.body.params[0], *carried], step)
+        return self.builder.emit_all(attrs.evolve(inner, body=body), *firsts)
+
     def widened(self, node: Node) -> Sequence[Value]:
         op, emit, operands = node.op, self.emit, list(map(self.value, node.operands))
         if isinstance(op, ops.If):
@@ -189,6 +236,8 @@ class _AllSteps:
             self.run(op.otherwise)
             choices = zip(op.then.results, op.otherwise.results)
             return [emit(ops.Select(), *operands, *map(self.value, pair)) for pair in choices]
+        if isinstance(op, ops.For):
+            return self.side_by_side(op, node.operands)
         varies = any(new.rank > old.rank for new, old in zip(operands, node.operands))
         if not varies and self.counter not in op.sizes:
             return self.builder.emit_all(op, *operands)
@@ -198,16 +247,14 @@ class _AllSteps:
                 return [self.ramp(dim)]
             case ops.Slice(index) if not varies:
                 index, order = self.index(index)
-                return [emit(ops.Transpose(tuple(order)), emit(ops.Slice(index), *operands))]
+                return [self.transposed(emit(ops.Slice(index), *operands), order)]
             case ops.Slice(index):
                 return [emit(ops.Slice((Span(0, self.count), *index)), *operands)]
             case ops.Update(index):
                 part = self.stretched(node.operands[1], ops.Slice(index).infer(node.result).shape)
                 index, order = self.index(index)
-                inverse = ops.Transpose(tuple(map(order.index, range(len(order)))))
-                return [
-                    emit(ops.Update(index), operands[0], emit(inverse, part) if part.rank else part)
-                ]
+                inverse = list(map(order.index, range(len(order))))
+                return [emit(ops.Update(index), operands[0], self.transposed(part, inverse))]
             case ops.Broadcast():
                 return [self.stretched(node.operands[0], shape)]
             case ops.Transpose(perm):

@@ -7,6 +7,7 @@ from ir import functions as fn
 from ir.interpreter import interpret
 from ir.ops import For, Span
 from ir.verifier import verify
+from passes.fusion.cells import carry_cells
 from passes.fusion.widening import widen_loops
 from tests.ir.samples.layout import get, put
 from tests.ir.samples.sample import data, function_of
@@ -58,7 +59,22 @@ def choosing(source):
     return nest(element)
 
 
+def summing(factor):
+    """`for j: for k: out[0, j] += x[1, k] * factor(out, x, j, k)`"""
+
+    def program(out, x):
+        def add(j, k, out):
+            return [put(out, get(out, 0, j) + get(x, 1, k) * factor(out, x, j, k), 0, j)]
+
+        return loop(0, 8, lambda j, out: loop(0, 5, lambda k, out: add(j, k, out), out), out)
+
+    return program
+
+
 LOOPS_LEFT = {
+    "sums down columns": (summing(lambda out, x, j, k: get(x, k, j) + fn.size(j + k)), 1),
+    "sums along rows": (summing(lambda out, x, j, k: get(x, j, k)), 2),
+    "sums of what is written": (summing(lambda out, x, j, k: get(out, 0, k)), 2),
     "a branch": (choosing(lambda out, x: x), 0),
     "a branch that reads what is written": (choosing(lambda out, x: out), 2),
     "stencil": (nest(lambda out, x, i, j: get(x, i - 1, j) - get(x, j, i) * fn.size(j)), 0),
@@ -79,8 +95,8 @@ LOOPS_LEFT = {
 @pytest.mark.parametrize("name", LOOPS_LEFT)
 def test_only_independent_loops_go(name):
     body, left = LOOPS_LEFT[name]
-    arguments = [data(6, 7), data(6, 7, seed=1)]
+    arguments = [data(8, 8), data(8, 8, seed=1)]
     function = function_of(body, arguments)
-    verify(widened := widen_loops(function))
+    verify(widened := widen_loops(carry_cells(function)))
     assert sum(isinstance(node.op, For) for node in widened.walk()) == left
     np.testing.assert_array_equal(interpret(widened, *arguments), interpret(function, *arguments))
