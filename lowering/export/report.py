@@ -59,7 +59,8 @@ class Report:
         return "\n".join([f"Wrote {self.file}: {self.size:,} bytes", *lines])
 
     def _lines(self) -> Iterator[str]:
-        yield f"{sum(self.ops.values())} ops: {_counts(self.ops)}"
+        count = sum(self.ops.values())
+        yield f"{count} op{'s' * (count != 1)}: {_counts(self.ops)}"
         if self.in_float:
             yield f"Still in float: {_counts(self.in_float)}"
         for name, (scale, zero_point) in self.scales.items():

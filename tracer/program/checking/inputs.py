@@ -64,7 +64,7 @@ def _given(program: Program, examples: Any) -> Trial:
             expected.append(program.run(calls[-1]))
         except Exception as error:
             raise ExportError(
-                f"the program fails on examples[{number}]: {error}",
+                f"the program fails on examples[{number}]: {_first_line(error)}",
                 hint="each example is a tuple of the arguments of one call, or a dict of them",
             ) from error
         state = {name: expected[-1][f"{name}.next"] for name in state}
@@ -80,7 +80,7 @@ def stand_in(program: Program) -> Trial | str:
         try:
             outputs = _run_guarded(program, inputs) if is_generated else program.run(inputs)
         except Exception as error:  # Whatever the user's own checks raise.
-            problem = str(error).partition("\n")[0] or type(error).__name__
+            problem = _first_line(error)
             if isinstance(error, Overdue):
                 break
             continue
@@ -90,6 +90,10 @@ def stand_in(program: Program) -> Trial | str:
             return Trial("generated inputs", [inputs], [outputs])
         problem = "it gives NaN"
     return f"the program fails on generated inputs ({problem}); pass examples"
+
+
+def _first_line(error: Exception) -> str:
+    return str(error).partition("\n")[0] or type(error).__name__
 
 
 def _candidates(program: Program) -> Iterator[tuple[Arrays, bool]]:

@@ -67,7 +67,7 @@ def save_checked(
 @contextlib.contextmanager
 def _drafted(target: Target) -> Iterator[Path | io.BytesIO]:
     """A stand-in for `target`. What is written to it, and beside it, is copied if all goes well."""
-    if not isinstance(target, Path):
+    if not isinstance(target, Path) or target.is_dir():
         yield (buffer := io.BytesIO())
         write_files({target: buffer.getvalue()})
         return
