@@ -1,7 +1,8 @@
 """Fusion: ops on arrays become calls to kernels, which keep what lies between them in registers.
 
-A kernel gives arrays of one shape, or scalars, or ends in one update, scatter, running total or
-concatenation. Views of arrays that exist stay outside it, where the buffer analysis sees them.
+A kernel gives arrays of one shape, or scalars, or scatters to the same places, or ends in one
+update, running total or concatenation. Views of arrays that exist stay outside it, where the
+buffer analysis sees them.
 """
 
 from __future__ import annotations

@@ -142,14 +142,20 @@ class _Grouping:
         """A kernel whose loops can store `node` too: its first user's, or the next like it."""
         first = self.first_need(node)
         user = next((use.kernel for use in uses if use.kernel.position == first), None)
-        if user and self.has_room(user, node) and _is_aligned(user, node, uses):
+        if (
+            user
+            and not isinstance(node.op, WRITES)
+            and self.has_room(user, node)
+            and _is_aligned(user, node, uses)
+        ):
             return user
         like = self.alike.get(_signature(node))
         return like if like and like.position < first and self.has_room(like, node) else None
 
     def has_room(self, kernel: Kernel, node: Node) -> bool:
         has_own_loops = (*_ROOTS, ops.Concatenate)
-        if isinstance(node.op, has_own_loops) or isinstance(kernel.root.op, has_own_loops):
+        apart = isinstance(node.op, has_own_loops) or isinstance(kernel.root.op, has_own_loops)
+        if apart and not _scatter_alike(node, kernel.root):
             return False
         return kernel.outputs < MOST_OUTPUTS and self.admits(kernel, node)
 
@@ -173,6 +179,14 @@ class _Grouping:
             inside[view] = inside[view.operands[0].node].intersection(readers)
             for kernel in inside[view]:
                 (kernel.nodes if len(readers) == 1 else kernel.recomputed).append(view)
+
+
+def _scatter_alike(a: Node, b: Node) -> bool:
+    """Whether both scatter to the same places, as a histogram's counts and sums do."""
+    if not isinstance(a.op, ops.Scatter) or not isinstance(b.op, ops.Scatter):
+        return False
+    same_places = (a.op.axis, a.operands[2:]) == (b.op.axis, b.operands[2:])
+    return same_places and a.result.shape == b.result.shape
 
 
 def _is_aligned(kernel: Kernel, node: Node, uses: list[Use]) -> bool:

@@ -33,6 +33,7 @@ class Nest:
     """The counters whose steps must keep their order."""
     previous: tuple[Term, ...] = ()
     """Names for the parts that the innermost loop stored in its step before."""
+    threads: bool = True
 
 
 def over(
@@ -70,9 +71,16 @@ def copying(source: Source, target: View) -> Nest:
 
 
 def nests_of(
-    formulas: Formulas, nodes: Sequence[Node], results: Sequence[Value], targets: Sequence[View]
+    formulas: Formulas,
+    nodes: Sequence[Node],
+    results: Sequence[Value],
+    targets: Sequence[View],
+    direction: int,
 ) -> Iterator[Nest]:
-    """Fill `targets` with `results`. That of an update or a scatter holds its base already."""
+    """Fill `targets` with `results`. That of an update or a scatter holds its base already.
+
+    An update with a `direction` goes that way along its vector.
+    """
     root = nodes[-1]
     op, target = root.op.map_dims(formulas.dim), targets[0]
 
@@ -98,10 +106,12 @@ def nests_of(
             yield from (box(border, range(len(shape))) for border in margins(interior, shape))
 
     match op:
+        case ops.Update() if direction:
+            yield _one_way(formulas, root.operands[1], target.sliced(op.index), direction)
         case ops.Update():
             yield from filling(root.operands[1:], [target.sliced(op.index)])
         case ops.Scatter():
-            yield _scattering(formulas, op, root.operands, target)
+            yield _scattering(formulas, op, root.operands, results, targets)
         case ops.Accumulate() if op.axis == len(target.shape) - 1:
             yield _running(formulas, op, root.operands[0], target)
         case ops.Accumulate():
@@ -180,17 +190,34 @@ def _current(target: View, position: Position, step: Position) -> Element:
     return whole([fresh("load", x.dtype, *x.args, *every_step, detail=x.detail) for x in loads])
 
 
+def _one_way(formulas: Formulas, part: Value, target: View, direction: int) -> Nest:
+    def stores(step: Position) -> list[Store]:
+        at = step if direction > 0 else (target.shape[0] - 1 - step[0],)
+        return [target.store(at, formulas.at(part, at))]
+
+    return attrs.evolve(over(target.shape, stores, formulas=formulas), threads=False)
+
+
 def _scattering(
-    formulas: Formulas, op: ops.Scatter, operands: Sequence[Value], target: View
+    formulas: Formulas,
+    op: ops.Scatter,
+    operands: Sequence[Value],
+    results: Sequence[Value],
+    targets: Sequence[View],
 ) -> Nest:
-    base, part, *indices = operands
+    """All of `results` are scatters to the places that `op` takes from its `operands`."""
+    base, _, *indices = operands
+
+    def store(at: Position, result: Value, target: View) -> Store:
+        assert result.node and isinstance(result.op, ops.Scatter)
+        place, part = picked(formulas, op.axis, at, TRUE, base, indices), result.node.operands[1]
+        new = formulas.at(part, at if part.rank else ())
+        if result.op.combine:
+            new = ufunc(result.op.combine, _current(target, place, at), new)
+        return target.store(place, new)
 
     def stores(at: Position) -> list[Store]:
-        place = picked(formulas, op.axis, at, TRUE, base, indices)
-        new = formulas.at(part, at if part.rank else ())
-        if op.combine:
-            new = ufunc(op.combine, _current(target, place, at), new)
-        return [target.store(place, new)]
+        return [store(at, *pair) for pair in zip(results, targets)]
 
     shape = tuple(map(formulas.dim, ops.Gather(op.axis).infer(base, *indices).shape))
     return over(shape, stores, ordered=range(op.axis, op.axis + indices[0].rank), formulas=formulas)

@@ -63,7 +63,7 @@ class _Scheduler:
                 self.loops(inside, inner)
 
             in_plane = len(inner) == 1 and sweep.lanes == 1 and not self.nest.ordered
-            with _threads(place, sweep, not ordered) as (worker, part):
+            with _threads(place, sweep, not ordered and self.nest.threads) as (worker, part):
                 if in_plane and (strip := body.strip(*counters)):
                     columns = self.sweep(place, inner[0], body, self.extents)
                     self.in_strips(worker, part, columns, max(strip, columns.lanes))

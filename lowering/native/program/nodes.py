@@ -19,7 +19,7 @@ from lowering.native.loops.statements import Assign, Loop, Store
 from lowering.native.loops.terms import TRUE, Address, Counter, convert, every, least, of
 from lowering.native.program import control, draws, library
 from lowering.native.program.packing import packed
-from lowering.native.program.policy import Fused
+from lowering.native.program.policy import Fused, direction
 from lowering.native.program.preconditions import precondition
 from lowering.native.program.state import State
 from passes.fusion.traits import FOLDS, WRITES, is_large_product, is_view
@@ -118,9 +118,11 @@ def _kernel(state: State, node: Node) -> None:
     for param, operand in zip(kernel.params, node.operands):
         sources[param] = packed(state, kernel, param, state.sources[operand])
     targets = [_target(state, result) for result in node.results]
-    if isinstance(kernel.root.op, WRITES) and node.result not in state.plan.in_place:
-        _copy_base(state, node, kernel, targets[0])
-    state.run(nests_of(Formulas(sources, kernel.dim), kernel.nodes, kernel.results, targets))
+    for write, result, target in zip(kernel.writes, node.results, targets):
+        if result not in state.plan.in_place:
+            _copy_base(state, node, kernel, write, target)
+    formulas = Formulas(sources, kernel.dim)
+    state.run(nests_of(formulas, kernel.nodes, kernel.results, targets, direction(node)))
     if not isinstance(node.op, WRITES) or any(operand.rank for operand in node.operands[1:]):
         state.description.note_kernel(kernel.nodes)
     for result, target in zip(node.results, targets):
@@ -140,9 +142,9 @@ def _target(state: State, result: Value) -> View:
     return overwritten
 
 
-def _copy_base(state: State, node: Node, kernel: Fused, target: View) -> None:
-    base = node.operands[kernel.params.index(kernel.root.operands[0])]
-    op, source = kernel.root.op.map_dims(kernel.dim), state.sources[base]
+def _copy_base(state: State, node: Node, kernel: Fused, write: Node, target: View) -> None:
+    base = node.operands[kernel.params.index(write.operands[0])]
+    op, source = write.op.map_dims(kernel.dim), state.sources[base]
     if isinstance(op, ops.Update) and (boxes := margins(op.index, base.shape)):
         pieces: list[Source] = [
             source.sliced(box) if isinstance(source, View) else source for box in boxes

@@ -41,10 +41,10 @@ def test_elimination_updates_its_matrix_in_place():
 
 
 def test_an_overlapping_write_copies_the_slice_and_says_so():
-    def shift(x):
-        return fn.for_loop(0, 3, lambda _, x: [put(x, get(x, Span(0, 9)), Span(1, 9))], x)
+    def reverse(x):
+        return fn.for_loop(0, 3, lambda _, x: [put(x, get(x, Span(8, 9, -1)), Span(1, 9))], x)
 
-    (copy,) = describe(function_of(shift, [data(1000)])).copies
+    (copy,) = describe(function_of(reverse, [data(1000)])).copies
     assert copy.ops == ("copy of f64[9]",)
 
 

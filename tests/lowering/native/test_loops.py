@@ -3,7 +3,8 @@
 import numpy as np
 import pytest
 
-from ir.ops import Span
+from ir.ops import Scatter, Span
+from ir.symbolic import emit
 from lowering.native import compile_function, describe
 from tests.ir.samples.layout import full, get, put
 from tests.ir.samples.sample import data, function_of
@@ -96,3 +97,23 @@ def test_a_distance_compares_as_its_root_would(dtype):
     z = np.array(z, dtype)
     distance, *found = compile_function(function_of(compare, [z]))(z)
     np.testing.assert_array_equal(found, compare(distance)[1:])
+
+
+@pytest.mark.parametrize("shifts", [(0, 1, 3), (-2, 0), (-1, 1)])
+def test_a_vector_shifted_one_way_is_updated_in_place(shifts):
+    def shift(x):
+        return [put(x, sum(get(x, Span(3 + by, 2997)) for by in shifts), Span(3, 2997))]
+
+    x = data(3003)
+    assert ("rt.allocate" in text_of(shift, x, writes=["x"])) == (shifts == (-1, 1))
+    assert_matches(shift, (x,), writes=["x"])
+
+
+def test_scatters_to_the_same_places_share_a_loop():
+    def histograms(x, y, values, places):
+        largest = emit(Scatter(0, "maximum"), x, values, places)
+        return [largest, emit(Scatter(0, "add"), y, values, places)]
+
+    arguments = [data(5), data(5, seed=1), data(20), np.arange(20) % 5]
+    assert len(describe(function_of(histograms, arguments)).kernels) == 1
+    assert_matches(histograms, arguments, writes=["y"])
