@@ -33,7 +33,8 @@ class Nest:
     """The counters whose steps must keep their order."""
     previous: tuple[Term, ...] = ()
     """Names for the parts that the innermost loop stored in its step before."""
-    threads: bool = True
+    direction: int = 0
+    """1 or -1 if its one loop must go up or down, though it may take a vector at a time."""
 
 
 def over(
@@ -106,10 +107,9 @@ def nests_of(
             yield from (box(border, range(len(shape))) for border in margins(interior, shape))
 
     match op:
-        case ops.Update() if direction:
-            yield _one_way(formulas, root.operands[1], target.sliced(op.index), direction)
         case ops.Update():
-            yield from filling(root.operands[1:], [target.sliced(op.index)])
+            for nest in filling(root.operands[1:], [target.sliced(op.index)]):
+                yield attrs.evolve(nest, direction=direction)
         case ops.Scatter():
             yield _scattering(formulas, op, root.operands, results, targets)
         case ops.Accumulate() if op.axis == len(target.shape) - 1:
@@ -188,14 +188,6 @@ def _current(target: View, position: Position, step: Position) -> Element:
     loads = parts(target.load(position))
     every_step = [size for at in step for size in sizes_in(at)]
     return whole([fresh("load", x.dtype, *x.args, *every_step, detail=x.detail) for x in loads])
-
-
-def _one_way(formulas: Formulas, part: Value, target: View, direction: int) -> Nest:
-    def stores(step: Position) -> list[Store]:
-        at = step if direction > 0 else (target.shape[0] - 1 - step[0],)
-        return [target.store(at, formulas.at(part, at))]
-
-    return attrs.evolve(over(target.shape, stores, formulas=formulas), threads=False)
 
 
 def _scattering(

@@ -54,6 +54,14 @@ class Place:
             with self.loop(sweep, run) as inside:
                 body(inside)
 
+    def each_backwards(self, sweep: Sweep, body: Callable[[Place], None]) -> None:
+        """The last vector first, though the lanes within one stay in order."""
+        for run in reversed(list(attrs.evolve(sweep, tail_lanes=1).runs())):
+            with self.code.inside() as block:
+                body(self.inner(sweep.counter, lanes=run.lanes))
+            first, stop = run.stop - run.lanes, run.start - run.lanes
+            self.code.add(Loop(sweep.counter, first, stop, block, -1, run.lanes))
+
     @contextlib.contextmanager
     def repeat(self, count: Dim) -> Iterator[tuple[Place, Dim]]:
         number = Counter.below(count)

@@ -52,6 +52,9 @@ class _Scheduler:
         body = body_of(self.roots, place.done, self.nest.stores)
         ordered = counter in self.nest.ordered
         sweep = self.sweep(place, counter, body, self.extents, ordered)
+        if self.nest.direction < 0:
+            place.each_backwards(sweep, lambda inside: self.loops(inside, inner))
+            return
         if self.nest.previous and not inner:
             self.running(place, sweep)
             return
@@ -63,7 +66,7 @@ class _Scheduler:
                 self.loops(inside, inner)
 
             in_plane = len(inner) == 1 and sweep.lanes == 1 and not self.nest.ordered
-            with _threads(place, sweep, not ordered and self.nest.threads) as (worker, part):
+            with _threads(place, sweep, not ordered and not self.nest.direction) as (worker, part):
                 if in_plane and (strip := body.strip(*counters)):
                     columns = self.sweep(place, inner[0], body, self.extents)
                     self.in_strips(worker, part, columns, max(strip, columns.lanes))

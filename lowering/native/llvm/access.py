@@ -53,9 +53,6 @@ class Access:
         if self.lanes > 1 and self.step == len(parts):
             together = text.interleaved(parts) if parts[1:] else parts[0]
             self._write(together, self.first, self._spread_mask(len(parts)))
-        elif self.lanes > 1 and self.step == -1 and not self.mask and not parts[1:]:
-            backwards = text.shuffle(parts[0], range(self.lanes - 1, -1, -1))
-            self._write(backwards, self._lane(self.lanes - 1, 0), None)
         elif self.mask:
             for part, x in enumerate(parts):
                 pointers = self._pointers(part)
