@@ -14,6 +14,8 @@ from ir.rebuilder import Rebuilder
 from passes.fusion.traits import POINTWISE
 from passes.ordering import is_total
 
+_ARITHMETIC = (*POINTWISE, ops.Constant, ops.Size, ops.Reduce, ops.Slice)
+
 
 def delay_checks(function: Function) -> Function:
     return _Delayer().function(function) if any(map(_reads_array, function.walk())) else function
@@ -28,7 +30,7 @@ def _may_go_first(node: Node) -> bool:
     if isinstance(node.op, ops.Gather):
         return node.operands[0].rank == 1 and at_most(1, node.operands[0].shape[0])
     is_dot = isinstance(node.op, ops.Matmul) and not node.result.rank
-    return is_dot or (isinstance(node.op, (*POINTWISE, ops.Reduce, ops.Slice)) and is_total(node))
+    return is_dot or (isinstance(node.op, _ARITHMETIC) and is_total(node))
 
 
 class _Delayer(Rebuilder):

@@ -25,6 +25,8 @@ class Access:
     invariant: bool = False
     may_repeat: bool = False
     """Whether a step that is not that of neighbours is 0, as along an axis that may broadcast."""
+    volatile: bool = False
+    """Whether LLVM must leave a store as it is."""
 
     @property
     def scalar(self) -> str:
@@ -118,7 +120,8 @@ class Access:
 
     def _write(self, x: Register, place: Register, mask: Register | None) -> None:
         masked = f"call void @llvm.masked.store({x}, ptr {self.alignment} {place.name}, {mask})"
-        self.text.lines.append(masked if mask else f"store {x}, {place}, {self.alignment}")
+        plain = f"store{' volatile' * self.volatile} {x}, {place}, {self.alignment}"
+        self.text.lines.append(masked if mask else plain)
 
     def _spread_mask(self, parts: int) -> Register | None:
         if self.mask is None or parts == 1:

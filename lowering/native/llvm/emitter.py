@@ -5,6 +5,8 @@ from __future__ import annotations
 import contextlib
 from collections.abc import Iterator
 
+import attrs
+
 from lowering.native import maths
 from lowering.native.llvm.evaluation import ZERO, Evaluator, Lanes, Module
 from lowering.native.llvm.text import Register, integers
@@ -24,8 +26,9 @@ from lowering.native.loops.statements import (
     Store,
     Subroutine,
 )
-from lowering.native.loops.terms import CONTEXT, Pointer
+from lowering.native.loops.terms import CONTEXT, Pointer, Term
 from lowering.native.runtime import Table
+from lowering.native.runtime.host import host
 
 _NOTHING = "@nothing = internal constant [16 x i8] zeroinitializer, align 16"
 """What a scalar load reads in place of an element that does not exist."""
@@ -38,6 +41,14 @@ def emit(program: Block, table: Table) -> str:
     functions = (f"define internal i32 @{name}{text}" for text, name in module.functions.items())
     main = f"define i32 @entry(ptr %context) {entry.text.body()}"
     return "\n".join([_NOTHING, main, *functions, maths.definitions(module.maths)])
+
+
+def _may_keep(store: Store) -> bool:
+    """Whether it may choose what is there already, of which LLVM would make a masked store."""
+    value = store.parts[0]
+    options = value.args if value.kind in ("select", "minimum", "maximum") else ()
+    loads = (x for x in options if isinstance(x, Term) and x.kind == "load")
+    return any(load.detail[0].offset == store.address.offset for load in loads)
 
 
 class _Emitter(Evaluator):
@@ -66,7 +77,10 @@ class _Emitter(Evaluator):
             case Store(address, parts):
                 values = [self.value(part) for part in parts]
                 dtype = None if isinstance(parts[0], Pointer) else parts[0].dtype
-                self.access(address, dtype, None).store(values)
+                access = self.access(address, dtype, None)
+                if access.lanes > 1 and host().slow_masked_stores and _may_keep(statement):
+                    access = attrs.evolve(access, volatile=True)
+                access.store(values)
             case Copy(target, source, dtype, size):
                 ends = (self.access(address, dtype, None).first for address in (target, source))
                 args = ", ".join(map(str, (*ends, self.dim(size))))

@@ -3,9 +3,11 @@
 import numpy as np
 import pytest
 
+from ir import functions as fn
 from ir.ops import Scatter, Span
 from ir.symbolic import emit
 from lowering.native import compile_function, describe
+from lowering.native.runtime.host import host
 from tests.ir.samples.layout import full, get, put
 from tests.ir.samples.sample import data, function_of
 from tests.lowering.native.programs import assert_matches, text_of
@@ -117,3 +119,11 @@ def test_scatters_to_the_same_places_share_a_loop():
     arguments = [data(5), data(5, seed=1), data(20), np.arange(20) % 5]
     assert len(describe(function_of(histograms, arguments)).kernels) == 1
     assert_matches(histograms, arguments, writes=["y"])
+
+
+def test_a_choice_in_place_is_no_masked_store_where_those_are_slow():
+    def clip(x):
+        return [fn.where(x > 1, 0.0, x)]
+
+    assert ("volatile" in text_of(clip, data(99), writes=["x"])) == host().slow_masked_stores
+    assert_matches(clip, (data(99),), writes=["x"])
