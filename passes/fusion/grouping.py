@@ -136,7 +136,7 @@ class _Grouping:
             return passes <= (1 if isinstance(op, FOLDS) else MOST_PASSES)
         whole = {x for x in node.operands if x.rank and not isinstance(x.op, ops.Broadcast)}
         within_budget = all(use.spent < MOST_REPEATED for use in uses) and len(uses) <= MOST_PASSES
-        return _is_cheap(node) and len(whole) <= 1 and within_budget
+        return is_cheap(node) and len(whole) <= 1 and within_budget
 
     def host(self, node: Node, uses: list[Use]) -> Kernel | None:
         """A kernel whose loops can store `node` too: its first user's, or the next like it."""
@@ -225,7 +225,7 @@ def _signature(node: Node) -> tuple[Shape, ...]:
     return (_domain(node), *dict.fromkeys(operand.shape for operand in read))
 
 
-def _is_cheap(node: Node) -> bool:
+def is_cheap(node: Node) -> bool:
     if isinstance(node.op, ops.Elementwise):
         return node.op.name in _CHEAP
     return isinstance(node.op, POINTWISE)
@@ -259,5 +259,5 @@ def _wastes_work(node: Node, use: Use) -> bool:
     """Whether dear work would be done without vectors, or for a piece that is not chosen."""
     root = use.kernel.root.op
     if any(isinstance(op, ops.Concatenate | ops.Pad) and op is not root for op, _ in use.shifts):
-        return not _is_cheap(node) or not all(map(_is_dense, node.operands))
-    return isinstance(root, ops.Scatter | ops.Accumulate) and not _is_cheap(node)
+        return not is_cheap(node) or not all(map(_is_dense, node.operands))
+    return isinstance(root, ops.Scatter | ops.Accumulate) and not is_cheap(node)

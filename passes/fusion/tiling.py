@@ -18,13 +18,14 @@ from ir.ops import Span
 from ir.rebuilder import Rebuilder
 from ir.types import FLAG
 from passes.dead_code import dce
+from passes.fusion.grouping import is_cheap
 from passes.fusion.steps import PieceByPiece, of_dims
 from passes.fusion.traits import POINTWISE
 from passes.ordering import is_total
 
 RESTING_TILE, TILE = 32, 256
 """The fewer its elements, the sooner all of them are at rest."""
-LEAST_TILES = 16
+LEAST_RESTING, LEAST_UNCACHED = 512, 2**16
 MOST_IN_A_GROUP, MOST_NODES = 4, 32
 
 
@@ -46,8 +47,17 @@ def _tile(node: Node) -> int:
         return 0
     if not all(_is_elementwise(inner, shape, loop) for inner in loop.body.nodes):
         return 0
-    tile = RESTING_TILE if _may_rest(loop) else TILE
-    return tile if static(product(shape)) >= LEAST_TILES * tile else 0
+    count = static(product(shape))
+    if _may_rest(loop):
+        return RESTING_TILE if count >= LEAST_RESTING else 0
+    return TILE if count >= LEAST_UNCACHED and not any(map(_is_dear, loop.body.nodes)) else 0
+
+
+def _is_dear(node: Node) -> bool:
+    """Whether it takes so long that memory keeps up without tiles."""
+    if not isinstance(node.op, ops.Elementwise) or not node.results[0].rank:
+        return False
+    return not is_cheap(node) and node.op.name not in ("divide", "sqrt")
 
 
 def _is_elementwise(node: Node, shape: Shape, loop: ops.For) -> bool:

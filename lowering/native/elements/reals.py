@@ -65,8 +65,10 @@ def _float_power(x: Term, y: Term) -> Term:
         return function("power", x, y)
     # Unlike a square root, a power takes -0.0 and -inf for their magnitudes.
     x = select(x.equal(-math.inf), -x, x + 0.0)
-    root = apply("sqrt", x)
-    return x * root if exponent > 0 else (x.like(1) / x if exponent < -1 else x.like(1)) / root
+    if exponent == -0.5:
+        return x.like(1) / apply("sqrt", x)
+    base = x if exponent > 0 else x.like(1) / x
+    return base * apply("sqrt", base)
 
 
 def _integer_power(x: Term, y: Term) -> Term | None:

@@ -28,6 +28,7 @@ TILED_AND_RESTING = {
     "masked": (lambda small, x, gain, i: fn.where(small, x * 2 + gain, x), True, True),
     "by the counter": (lambda small, x, gain, i: fn.where(small, x + i, x), True, False),
     "unmasked": (lambda small, x, gain, i: fn.where(small, x * 2, gain), True, False),
+    "dear": (lambda small, x, gain, i: x + fn.apply("floor_divide", x, gain), False, False),
     "with neighbours": (lambda small, x, gain, i: x[::-1] + gain, False, False),
 }
 
@@ -35,7 +36,7 @@ TILED_AND_RESTING = {
 @pytest.mark.parametrize("name", TILED_AND_RESTING)
 def test_tiles_take_the_same_steps(name):
     update, tiled, rests = TILED_AND_RESTING[name]
-    arrays = [data(65, 65), data(65, 65, seed=1)]
+    arrays = [data(257, 257), data(257, 257, seed=1)]
     verify(function := tile_loops(dce(function_of(growing(update), [*arrays, np.array(0)]))))
     loops = [node.op for node in function.walk() if isinstance(node.op, For)]
     assert (len(loops) > 1, any(loop.stops_early for loop in loops)) == (tiled, rests)
