@@ -15,6 +15,7 @@ from tests.runtimes import needs
 pytestmark = pytest.mark.filterwarnings("ignore:a model file cannot raise")
 
 
+@pytest.mark.slow
 def test_the_int8_classifier_keeps_its_accuracy_in_micro(tmp_path):
     needs("tflite_micro")
     clips, labels = sounds.make_clips(2000, seed=1)

@@ -6,7 +6,7 @@ import pkgutil
 import pytest
 
 from tests import programs
-from tests.tracer.oracle import BACKENDS, assert_same, unrolled_ranges
+from tests.tracer.oracle import assert_same, unrolled_ranges
 
 MODULES = [
     importlib.import_module(f"tests.programs.{x.name}")
@@ -20,7 +20,7 @@ INDEX_LISTS_OF_ARRAYS = {"gaussian_mixture", "lqr_rollout"}
 """Each has a `range` loop whose counter picks from a Python list, and so is unrolled."""
 
 
-@pytest.mark.parametrize("backend", BACKENDS)
+@pytest.mark.parametrize("backend", ["native", pytest.param("numpy", marks=pytest.mark.slow)])
 @pytest.mark.parametrize("name", CASES)
 def test_program(name, backend):
     jitted = assert_same(CASES[name], backend)

@@ -61,7 +61,7 @@ class Entry:
             results = self.executable(*inputs)
         finally:
             ARGUMENTS.reset(token)
-        return self.made.leave(results, arguments, inputs) if self.made.leave else results[0]
+        return self.made.leave(results, arguments, inputs)
 
 
 def reported(unrolled: Sequence[tuple[Any, int, TraceError]]) -> list[Unrolled]:

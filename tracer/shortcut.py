@@ -43,8 +43,8 @@ def shortcut(entry: Entry, otherwise: Callable[..., Any]) -> Callable[..., Any]:
         script.lines.append(f"return {name(entry.run)}(arguments, ({inputs}))")
     else:
         # Copies are written back by `leave`, which must get the very ones that were written.
-        passed = f"*(inputs := ({inputs}))" if made.leave else inputs
-        result = f"{name(made.leave)}(results, arguments, inputs)" if made.leave else "results[0]"
+        passed = inputs if made.expression else f"*(inputs := ({inputs}))"
+        result = made.expression or f"{name(made.leave)}(results, arguments, inputs)"
         script.lines += [
             f"try: results = {name(entry.executable)}({passed})",
             f"except {name(WrongArguments)}: pass",

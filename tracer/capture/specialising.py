@@ -20,7 +20,9 @@ from tracer.capture.inputs import Input
 from tracer.capture.plan import Plan
 from tracer.capture.sources import STORES, Source
 from tracer.capture.trace import Trace
-from tracer.capture.values.placeholders import is_array
+from tracer.capture.values.placeholders import TracedArray, TracedNumber, TracedScalar, is_array
+
+_CONVERSIONS = {TracedArray: "", TracedScalar: "[()]", TracedNumber: ".item()"}
 
 
 @attrs.frozen(eq=False)
@@ -28,9 +30,10 @@ class Specialisation:
     function: Function
     guards: Sequence[Guard]
     inputs: Inputs
-    leave: Callable[[Sequence[Array], Any, tuple[Any, ...]], Any] | None
-    """From the results and both kinds of arguments to Python's result, having made the stores.
-    There is none where Python's result is the one array."""
+    leave: Callable[[Sequence[Array], Any, tuple[Any, ...]], Any]
+    """From the results and both kinds of arguments to Python's result, having made the stores."""
+    expression: str | None
+    """The same in terms of `results`, where it is that simple."""
     shapes: Mapping[Source, tuple[int, ...]]
     exact: Collection[Source]
     """The arrays that have no symbolic size."""
@@ -67,20 +70,38 @@ def _finish(function: Any, trace: Trace, result: Any) -> Specialisation:
     changed = [*(source for source, _, _ in stores), *(x.source for x in writes), *trace.generators]
     shapes = {given.source: given.example.shape for given in trace.inputs if given.view}
     shapes |= {guard.source: guard.operands for guard in trace.guards if guard.test == "length"}
-    is_one_array = is_array(result) and not result.view.ops and len(outputs) == 1
+    parts: list[Any] = []
+    expression = _expression(result, parts)
+    is_simple = len(parts) == len(outputs) and not stored and not copied
     return Specialisation(
         made,
         trace.guards,
         [(given.source, given.convert) for given in trace.inputs],
-        None
-        if is_one_array and not stored and not copied
-        else functools.partial(_leave, returned, stored, copied),
+        functools.partial(_leave, returned, stored, copied),
+        expression if is_simple else None,
         shapes,
         {given.source for given in trace.inputs if not given.param.type.sizes},
         constants,
         [source for source in changed if not source.is_argument],
         [(site[1], steps, reason) for site, (steps, reason) in trace.unrolled.items()],
     )
+
+
+def _expression(thing: Any, parts: list[Any]) -> str | None:
+    """Tuples of new arrays and scalars, whose results are in the order that recipes have them."""
+    if type(thing) is tuple:
+        items = [_expression(item, parts) for item in thing]
+        return None if None in items else f"({''.join(f'{item}, ' for item in items)})"
+    if thing is None:
+        return "None"
+    is_new = not is_array(thing) or not (thing.view.ops or thing.view.buffer.captured)
+    if type(thing) not in _CONVERSIONS or not is_new:
+        return None
+    parts.append(thing)
+    repeats = is_array(thing) and any(
+        is_array(x) and x.view.is_same(thing.view) for x in parts[:-1]
+    )
+    return None if repeats else f"results[{len(parts) - 1}]{_CONVERSIONS[type(thing)]}"
 
 
 def _leave(

@@ -26,6 +26,7 @@ def off_the_poles(x):
 
 
 @pytest.mark.parametrize("sample", [s for s in SAMPLES if ".python_" not in s.name], ids=str)
+@pytest.mark.slow
 def test_a_sample_matches(runtime, sample):
     function = without_declined(sample.function)
     calls = [list(map(off_the_poles, call)) for call in sample.calls]

@@ -71,6 +71,7 @@ def test_first_order(case):
 
 
 @pytest.mark.parametrize("case", CASES, ids=str)
+@pytest.mark.slow
 def test_second_order(case):
     assert_right(gradient_of_squares(case.function), case.arrays)
 

@@ -27,6 +27,7 @@ CALLS = [case for case in cases.CASES if not any(x in samples.describe(case) for
 
 
 @pytest.mark.parametrize("case", CALLS, ids=samples.describe)
+@pytest.mark.slow
 def test_each_function_through_jit(case):
     assert_same(lambda: (case, [lambda: samples.arguments(case)]), "numpy")
 

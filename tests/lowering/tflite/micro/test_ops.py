@@ -71,6 +71,7 @@ def up_to_convention(value, x):
 
 
 @pytest.mark.parametrize("sample", list(filter(is_run, SAMPLES)), ids=str)
+@pytest.mark.slow
 def test_a_sample_matches(micro, sample):
     calls = calls_of(sample)
     function = with_fixed_shapes(litert.without_declined(sample.function), calls[0])
