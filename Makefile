@@ -11,6 +11,7 @@ $(error $(PYTHON) is not Python 3.11 or later; choose another, as in PYTHON=pyth
 endif
 VENV := .venv-$(TAG)
 RUN := $(VENV)/$(if $(filter Windows_NT,$(OS)),Scripts,bin)/python
+PYTEST := $(RUN) -m pytest --numprocesses=auto --maxprocesses=8 --dist=worksteal -q -rfEs
 
 .PHONY: demo test test-slow lint python
 
@@ -18,11 +19,11 @@ demo: $(VENV)/has-litert
 	$(RUN) examples/quickstart.py
 
 test: $(VENV)/has-test
-	$(RUN) -m pytest --numprocesses=auto --maxprocesses=8 --dist=worksteal -q -rfEs
+	$(PYTEST)
 
-# Downloads a pretrained model, and installs the wheel.
+# Downloads pretrained models, installs the wheel, and runs the longest sweeps.
 test-slow: $(VENV)/has-dev
-	$(RUN) -m pytest -m slow -q -rfEs
+	$(PYTEST) -m slow
 
 lint: $(VENV)/has-dev
 	$(RUN) -m ruff check .

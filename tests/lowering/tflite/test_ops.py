@@ -79,6 +79,7 @@ def up_to_convention(value, x):
 
 
 @pytest.mark.parametrize("sample", list(filter(is_run, SAMPLES)), ids=str)
+@pytest.mark.slow
 def test_a_sample_matches(litert, sample):
     function = without_declined(sample.function)
     calls = [[representable(x) for x in call] for call in sample.calls]
