@@ -177,7 +177,8 @@ def test_dropped_programs_leave_no_memory_behind():
             for number in numbers:
                 counting(reserve=number)(1)
             return int(open("/proc/self/statm").read().split()[1])
-        before = pages_after(range(1, 50))
-        print((pages_after(range(50, 250)) - before) * os.sysconf("SC_PAGESIZE"))
+        marks = [pages_after(range(start, start + 80)) for start in range(1, 321, 80)]
+        print(min(b - a for a, b in zip(marks, marks[1:])) * os.sysconf("SC_PAGESIZE"))
     """)
-    assert int(growth) < 200 * 4096
+    # A leak shows in every stretch, whereas an allocator grows in a rare large step.
+    assert int(growth) < 80 * 4096
