@@ -34,6 +34,7 @@ def shortened(args, n):
 
 
 @pytest.mark.parametrize("case", CASES, ids=describe)
+@pytest.mark.slow
 def test_same_as_numpy(case):
     exact = case in EXACT
     check(case, arguments(case), exact=exact)

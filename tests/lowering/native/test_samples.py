@@ -23,6 +23,7 @@ def test_agrees_with_the_interpreter(sample):
     assert_agrees(compile_function(sample.function), sample)
 
 
+@pytest.mark.slow
 def test_agrees_on_a_baseline_cpu():
     script = (
         f"from {__name__} import *\n"

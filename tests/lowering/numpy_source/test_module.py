@@ -39,6 +39,7 @@ def raises(function, arguments):
 
 
 @pytest.mark.parametrize("sample", [*STANDALONE, *map(random_sample, range(120, 160))], ids=str)
+@pytest.mark.slow
 def test_agrees_with_the_interpreter_on_arrays_in_any_order(sample):
     function, entry = sample.function, loaded(sample.function)
 

@@ -45,6 +45,7 @@ def assert_like_loop(function, arrays, mapped):
 
 
 @pytest.mark.parametrize(("name", "source", "arrays"), FUNCTIONS, ids=[x[0] for x in FUNCTIONS])
+@pytest.mark.slow
 def test_like_a_loop(name, source, arrays):
     sizes = {size for param in source.function.params for size in param.type.sizes}
     free = [i for i, param in enumerate(source.function.params) if param not in sizes]

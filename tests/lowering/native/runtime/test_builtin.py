@@ -171,6 +171,7 @@ def test_the_table_goes_with_its_program():
 
 
 @pytest.mark.skipif(sys.platform != "linux", reason="reads /proc")
+@pytest.mark.slow
 def test_dropped_programs_leave_no_memory_behind():
     growth = run_python("""
         def pages_after(numbers):

@@ -42,6 +42,7 @@ def marked(sample):
 
 
 @pytest.mark.parametrize("sample", [marked(sample) for sample in SAMPLES if is_run(sample)])
+@pytest.mark.slow
 def test_a_sample(sample):
     function = without_declined(sample.function)
     calls = ([representable(x) for x in call] for call in sample.calls)
