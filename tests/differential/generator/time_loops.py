@@ -21,9 +21,12 @@ _ASIDES = [
     *["{a}[::2] = {b}[::2]", "{a}[1::2] += {b}[:-1:2]", "{a}[:3] = {b}[-3:]", "{a}[2:] = {b}[:-2]"],
     *["{a}[...] = np.roll({b}, 1, {axis})", "{a}[...] = np.flip({b}, {axis})"],
     *["{a}[...] = {b}[..., {p}]", "{a}[..., {p}] = {b}", "{a}[..., 1:] += {b}[..., :1]"],
-    *["{a}[1:] = np.where({b}[1:] == {b}[:-1], {a}[1:], {b}[1:])", "{a}[{b} != {a}] = {t} % 2"],
     *["{a} -= {b}.max({axis}, keepdims=True)", "{a}[...] = np.minimum.accumulate({b}, {axis})"],
     "{a}[1:-1] += {b}[2:].min({axis}, keepdims=True)",
+]
+_MASKED_ASIDES = [
+    "{a}[1:] = np.where({b}[1:] == {b}[:-1], {a}[1:], {b}[1:])",
+    "{a}[{b} != {a}] = {t} % 2",
 ]
 
 
@@ -84,8 +87,7 @@ def _border(scope, array):
 def _aside(scope, array, arrays, time):
     """Something else that a step does to a whole field, which may or may not keep to its rows."""
     patterns = _ASIDES[: None if array.kind in "if" else -3]
-    # Complex products overflow by the formula that the platform has, so no mask may ask.
-    pattern = scope.dice.choice([x for x in patterns if array.kind != "c" or "!=" not in x])
+    pattern = scope.dice.choice(patterns + _MASKED_ASIDES * array.exact)
     rows, other = array.shape[0], scope.dice.choice(arrays).name
     table = scope.indices(array.shape[-1:], 0, array.shape[-1] - 1).name if "{p}" in pattern else ""
     axis = scope.pick(-1, -1, 0)
