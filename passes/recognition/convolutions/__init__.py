@@ -128,10 +128,15 @@ def _per_channel(parts: list[Value], ufunc: str) -> Iterator[_Layer]:
             continue
         table = geometry.table([tap for term in terms for tap in term.weights_by_tap()])
         if table is not None:
-            yield from _with_table(origin.source, ufunc, geometry, table)
+            # Average pooling loses NaN, which a moving sum or a sum of two slices must keep.
+            is_layer = min(geometry.size) > 1 or (origin.source.rank >= 3 and len(terms) == 1)
+            may_pool = is_layer or ufunc == "maximum"
+            yield from _with_table(origin.source, ufunc, geometry, table, may_pool)
 
 
-def _with_table(source: Value, ufunc: str, geometry: Geometry, table: Array) -> Iterator[_Layer]:
+def _with_table(
+    source: Value, ufunc: str, geometry: Geometry, table: Array, may_pool: bool
+) -> Iterator[_Layer]:
     """`table` has a row of weights for each channel."""
 
     def pool(x: Sym) -> Sym:
@@ -144,7 +149,7 @@ def _with_table(source: Value, ufunc: str, geometry: Geometry, table: Array) -> 
         y = _convolve(layers.depthwise_conv_2d, geometry, kernel, x)
         return fn.transpose(y, geometry.order)
 
-    if geometry.dilations == (1, 1) and (table == table.flat[0]).all():
+    if may_pool and geometry.dilations == (1, 1) and (table == table.flat[0]).all():
         yield _Layer(source, pool, scale=float(table[0].sum()) if ufunc == "add" else 1)
     elif ufunc == "add":
         yield _Layer(source, depthwise)

@@ -105,3 +105,17 @@ def test_xnnpack_takes_a_spectrum(litert, exponent):
     assert assert_matches(litert, function, [x], tolerance=1e-4).undelegated == []
     builtins = {x.builtin for x in convert({"main": function})[0].operators()}
     assert ("SQRT" in builtins) == (exponent == 1)
+
+
+@pytest.mark.parametrize(
+    "total",
+    [
+        lambda x: x[1::2] + x[::2],
+        lambda x: np.lib.stride_tricks.sliding_window_view(x.ravel(), 4).mean(-1),
+    ],
+)
+def test_a_moving_sum_keeps_its_nan_with_xnnpack(litert, total):
+    x = data(4, 4, 4, dtype="f4")
+    x[1, 1, 2] = np.nan
+    (outputs,) = litert.run(saved(tracer.trace(total, x).optimize().function), [{"x": x}]).outputs
+    np.testing.assert_allclose(outputs["output_0"], total(x), atol=1e-5)
