@@ -31,6 +31,13 @@ INTEGER_OVERFLOW = "a Python integer passed 64 bits, which compiled code cannot 
 """The message of the one check that stands for no error of Python's or NumPy's."""
 
 
+def noted(error: BaseException, at: Location | None) -> BaseException:
+    """A traceback through compiled code has no frame of the user's."""
+    if at:
+        error.add_note(f"raised by the compiled code for {at}")
+    return error
+
+
 @primitive("check")
 @attrs.frozen
 class Check(Op):
@@ -55,10 +62,7 @@ class Check(Op):
         text = self.message
         for detail in details:
             text = text.replace("{}", str(detail), 1)
-        error = self.make(*details) if self.make else ERRORS[self.error](text)
-        if at:
-            error.add_note(f"raised by the compiled code for {at}")
-        return error
+        return noted(self.make(*details) if self.make else ERRORS[self.error](text), at)
 
     @cached_property
     def effect(self) -> Effect:
@@ -99,6 +103,8 @@ class CallOut(Op):
     purity: Purity | None = None
     arguments: Callable[[Sequence[Any]], tuple[Sequence[Any], dict[str, Any]]] | None = None
     """Puts anything in the operands' places among the call's arguments, for a derivative's rule."""
+    at: Location | None = None
+    """The user's line, which its errors name."""
 
     __eq__, __ne__, __hash__ = object.__eq__, object.__ne__, object.__hash__
 
@@ -115,11 +121,16 @@ class CallOut(Op):
                 f"the program calls {self.name} in Python, which its text cannot hold",
                 hint="trace the function again, in place of loading it",
             )
-        results = tuple(map(np.asarray, self.function(operands)))
+        try:
+            results = tuple(map(np.asarray, self.function(operands)))
+        except Exception as error:
+            noted(error, self.at)
+            raise
         if len(results) != len(self.types) or not all(map(_has_type, results, self.types)):
             got = ", ".join(f"{result.dtype}{list(result.shape)}" for result in results)
             raise TraceError(
                 f"{self.name} gave {got}, but was compiled to give {list(self.types)}",
+                self.at,
                 hint="its result's type depends on the data: call it outside the compiled function",
             )
         return results

@@ -29,7 +29,7 @@ IMPLIED: dict[type[Op], tuple[str, Callable[[Sequence[TensorType]], object]]] = 
 }
 """The attributes that the results' types give."""
 
-_NOT_IN_BRACES = ("arguments", "draw", "function", "index", "make", "purity")
+_NOT_IN_BRACES = ("arguments", "at", "draw", "function", "index", "make", "purity")
 
 
 def attributes_of(kind: type[Op]) -> dict[str, attrs.Attribute[Any]]:

@@ -111,7 +111,8 @@ def parts(thing: Any) -> tuple[dict[Any, Any], Callable[[dict[Any, Any]], Any]] 
     """The items of a stand-in for a container or an object, and how to make another."""
     kind, cls = type(thing), thing.__class__
     if kind is containers.Container and cls is list:
-        if type(thing.__len__()) is not int:  # A loop has grown it, and it counts as an array.
+        # A list of numbers or arrays that a loop has grown counts as an array.
+        if type(thing.__len__()) is not int and thing._held().holds_leaves:
             return {0: thing.opened()}, lambda new: new[0]
         return dict(enumerate(thing)), lambda new: owning.own(list(new.values()))
     if kind is mappings.TracedDict:

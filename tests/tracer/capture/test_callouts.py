@@ -146,3 +146,19 @@ def test_a_librarys_objects_are_made_and_changed_on_each_call(x):
     signs = [1 if random.choice(["up", "down"]) == "up" else -1 for _ in range(4)]
     fit = scipy.stats.linregress(x, np.arange(4))
     return matrix.tocsr() @ x * signs, scipy.stats.norm(0, 1).rvs(2), fit.slope
+
+
+@pytest.mark.parametrize("backend", BACKENDS)
+def test_an_error_of_a_call_out_names_the_users_line(backend):
+    def solve(a):
+        return scipy.linalg.solve_sylvester(a, a, a)
+
+    with pytest.raises(ValueError) as raised:
+        tracer.jit(solve, backend=backend)(np.full((2, 2), np.inf))
+    line = solve.__code__.co_firstlineno + 1
+    assert raised.value.__notes__ == [f"raised by the compiled code for {__file__}:{line}"]
+
+
+@same_as_numpy((noise(37),), (noise(37, seed=1) ** 3,))
+def test_the_data_decides_the_number_of_bins(x):
+    return np.histogram_bin_edges(x, "fd"), np.histogram(x, "auto")

@@ -64,10 +64,9 @@ def call_out(
     needs.prefer_known(sizes_in(*(n for type_ in types for n in type_.shape)))
     draw, parameters = (drawn.draw, drawn.parameters) if drawn else (None, ())
     placed = _placing(arguments, packed.values) if types else None
-    op = CallOut(
-        label, types + (TensorType(F64),) * stores, run, draw, None if handles else purity, placed
-    )
-    trace = context.current()
+    trace, types = context.current(), types + (TensorType(F64),) * stores
+    purity = None if handles else purity
+    op = CallOut(label, types, run, draw, purity, placed, trace.builder.location)
     emit = _catching if catches and trace.tries else trace.builder.emit_all
     values = emit(op, *operands, *parameters)
     results = iter(values)
@@ -107,7 +106,7 @@ def _catching(op: CallOut, *operands: Value) -> tuple[Value, ...]:
             handle.made, now = error, dict(zip(sizes, arrays[count:]))
             return [*(_zeros(type_, now) for type_ in types), takers[0]]
 
-    catching = CallOut(op.name, (*types, SIZE), run)
+    catching = CallOut(op.name, (*types, SIZE), run, at=op.at)
     *results, taker = context.current().builder.emit_all(catching, *operands, *sizes)
     for index, exit in enumerate(waiting):
         handlers.jump_unless(Sym(taker) != index, exit, foreign.Foreign(Exception(), handle))

@@ -26,7 +26,7 @@ _SAMPLE_SIZES = (37, 64)
 """Two lengths for every symbolic size: long enough for a filter, and with no simple relation."""
 _SIZED_BY_DATA = (
     "unique", "1d", "nonzero", "peaks", "argrel", "where", "roots", "trim", "label", "null_space",
-    "orth", "getattr",
+    "orth", "histogram", "getattr",
 )  # fmt: skip
 """Parts of the names of functions whose lengths may agree by chance in two probes."""
 
