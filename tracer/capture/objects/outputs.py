@@ -228,20 +228,22 @@ class Writer:
 
 def _is_turned(view: View) -> bool:
     """Whether it is the column-major result of a ufunc, which is best computed as its transpose."""
-    buffer, shape = view.buffer, view.shape
-    if view.ops or buffer.captured or buffer.original or buffer.linked():
+    if view.ops or not _is_own_result_of(view.buffer, Elementwise, Cast, Select):
         return False
+    shape = view.shape
     orders = (layout.column_major(shape), layout.row_major(shape))
     by_columns, by_rows = (layout.is_like(shape, view.strides, order) for order in orders)
-    return by_columns and not by_rows and isinstance(buffer.load().op, Elementwise | Cast | Select)
+    return by_columns and not by_rows
 
 
 def _is_part_of_sort(view: View) -> bool:
-    buffer = view.buffer
-    if not view.ops or buffer.captured or buffer.original or buffer.linked():
-        return False
-    is_sliced = all(isinstance(op, Slice) for op in view.ops)
-    return is_sliced and isinstance(buffer.load().op, Sort | ArgSort)
+    is_sliced = bool(view.ops) and all(isinstance(op, Slice) for op in view.ops)
+    return is_sliced and _is_own_result_of(view.buffer, Sort, ArgSort)
+
+
+def _is_own_result_of(buffer: Buffer, *kinds: type[Op]) -> bool:
+    is_shared = buffer.captured or buffer.original or buffer.linked()
+    return not is_shared and isinstance(buffer.load().op, kinds)
 
 
 def _as_method(op: Op) -> Callable[[Array], Any] | None:
