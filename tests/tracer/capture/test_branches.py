@@ -227,6 +227,34 @@ def test_recursion_on_data_is_refused(monkeypatch):
     assert "recurs" in refusal(halve, ramp(3))
 
 
+def test_a_recursion_that_splits_where_data_says_is_refused_at_once():
+    def simplify(line):
+        if len(line) < 3:  # here
+            return line
+        middle = line[1:-1].argmax() + 1  # here
+        return np.concatenate([simplify(line[: middle + 1]), simplify(line[middle:])])  # here
+
+    assert "recurs" in refusal(simplify, noise(30))
+
+
+@same_as_numpy((ramp(3),), (ramp(3) * 1e20,))
+def test_a_deep_recursion_that_a_counter_ends(x):
+    def halve(x, left):
+        return x if left == 0 or x.max() < 1 else halve(x / 2, left - 1)
+
+    return halve(x, 40) + 0
+
+
+def test_a_string_that_doubles_its_options_is_refused():
+    def bits(x):
+        text = ""
+        for value in x:
+            text += "1" if value > 0 else "0"  # here
+        return text
+
+    assert "more than 128" in refusal(bits, noise(40))
+
+
 def test_a_write_to_what_may_be_shared_is_refused():
     def f(a):
         row = a[0] if a[0, 0] > 0 else a[:, 1]

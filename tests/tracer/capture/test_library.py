@@ -241,3 +241,26 @@ def test_a_library_cannot_show_a_placeholder():
 def test_slices_that_data_decides(y):
     part = slice(y[0], y[4]) if y[1] else slice(y[2], y[3])
     return y[part].sum()
+
+
+@on(*NOISE)
+def test_a_state_that_data_chooses_is_a_key(x):
+    state, weights, visits = "flat", {"flat": 0, "up": 1, "down": -1}, {"flat": 0, "up": 0}
+    total = x[0]
+    for value in x:
+        total += weights[state] * value
+        if state in visits:
+            visits[state] += weights.get(state, 9) + 1
+        state = "up" if value > 0.3 else "down" if value < -0.3 else state
+    return total, visits
+
+
+@on(*LABELS, (np.array([-3]),), (np.array([0]),))
+def test_a_case_names_its_subject(labels):
+    match int(labels[0]):
+        case 1 | 2 as small:
+            return small * 10
+        case negative if negative < 0:
+            return -negative
+        case other:
+            return other + 100

@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import collections
 import functools
+import math
 from collections.abc import Callable
 from types import FunctionType, MethodType
 from typing import Any
@@ -34,6 +35,8 @@ _HARMLESS = {
 """Libraries that only shuffle Python objects, and so run on stand-ins as they are."""
 MOST_CHOICES = 5
 """Among the arguments of one call, each of which doubles its code."""
+MOST_ARMS = 2**MOST_CHOICES
+"""Beyond this, the arguments that are picked from lists are merged before the call."""
 _NOT_HARMLESS = {open, input, exec, eval, breakpoint, id}
 _REAL_CONTAINERS = (list, dict, set, collections.deque)
 _READERS = {"index", "count", "copy", "get", "keys", "values", "items"}
@@ -43,8 +46,11 @@ def guarded(action: Callable[..., Any], /, *args: Any, **kwargs: Any) -> Any:
     """Do something to traced values at the user's line, with an arm for each option of a choice."""
     context.locate()
     try:
-        given = leaves(actuals.opened((args, kwargs)))
-        chosen = list({id(x): x for x in given if type(x) is choices.Choice}.values())
+        chosen = _choices_in((args, kwargs))
+        if math.prod(len(choice._options) for choice in chosen) > MOST_ARMS:
+            for choice in chosen:
+                args, kwargs = _replaced((args, kwargs), choice, choices.merged(choice))
+            chosen = _choices_in((args, kwargs))
         if len(chosen) > MOST_CHOICES and all(map(choices.is_optional, chosen)):
             for choice in chosen:
                 args, kwargs = _replaced((args, kwargs), choice, choices.present(choice))
@@ -64,6 +70,11 @@ def guarded(action: Callable[..., Any], /, *args: Any, **kwargs: Any) -> Any:
         context.fail(
             error if type(error) is TraceError else TraceError(error.message, hint=error.hint)
         )
+
+
+def _choices_in(tree: Any) -> list[choices.Choice]:
+    given = leaves(actuals.opened(tree))
+    return list({id(x): x for x in given if type(x) is choices.Choice}.values())
 
 
 def _with_option(action: Any, args: Any, kwargs: Any, choice: Any, option: Any) -> Any:

@@ -9,12 +9,13 @@ import numpy as np
 from ir.ops import Check
 from ir.symbolic import Sym
 from tracer.capture.attempt import context, needs
+from tracer.capture.attempt.journal import BEFORE_TRACING
 from tracer.capture.calls import (
     dispatch,
     overloads,
 )
-from tracer.capture.flow import steps
-from tracer.capture.merging import forms, joining
+from tracer.capture.flow import choices, steps
+from tracer.capture.merging import describing, forms, joining
 from tracer.capture.objects import (
     actuals,
     containers,
@@ -48,16 +49,38 @@ def sorted_(items: Any, *, key: Any = None, reverse: Any = False) -> Any:
     if isinstance(items, sets.Distinct) and key is None:
         items = items._keys
     keys = items = listed(items)
-    if key is not None:
+    if key is not None and type(items._held()) is rows.Rows:
+        keys = dispatch.call(ordering.keys_of, (items, key), {})
+    elif key is not None:
         keys = owning.own([dispatch.call(key, (item,), {}) for item in items])
     if _is_ordered_by_user(keys):
         return dispatch.call(ordering.inserted_in_order, (items, _as_rows(keys), bool(reverse)), {})
     if any(isinstance(leaf, Placeholder) for leaf in leaves(actuals.opened(keys))):
         keys = dispatch.call(np.array, (keys,), {})
         _require_ordered(keys.sym)
-        return dispatch.call(ordering.in_order, (items, keys, bool(reverse)), {})
+        if (copies := _copies_to_sort(items)) is None:
+            return dispatch.call(ordering.in_order, (items, keys, bool(reverse)), {})
+        order = dispatch.call(ordering.sort_order, (keys, bool(reverse)), {})
+        return owning.own([copies[order[position]] for position in range(len(items))])
     order = sorted(range(len(items)), key=list(keys).__getitem__, reverse=reverse)
     return owning.own([items[position] for position in order])
+
+
+def _copies_to_sort(items: containers.Container) -> rows.Rows | None:
+    """In a loop, choices would pile up. A write that tells a copy apart brings them back."""
+    trace, held = context.locate(), items._held()
+    site = (_copies_to_sort.__code__, trace.builder.location)
+    if not trace.loops or site in trace.plan.unrolled or type(held) is rows.Rows:
+        return None
+    if len(held) > choices.MOST_OPTIONS or any(map(_is_users_object, leaves(held))):
+        return None
+    item = rows.item_form(joining.Meeting.here(), rows.item_forms(held))
+    return rows.as_rows(held, item, site) if item and not rows.is_immutable(item) else None
+
+
+def _is_users_object(thing: Any) -> bool:
+    memory = None if placeholders.is_array(thing) else describing.memory_of(thing)
+    return memory is not None and memory.born == BEFORE_TRACING
 
 
 def _is_ordered_by_user(keys: containers.Container) -> bool:

@@ -101,12 +101,29 @@ def _is_same_after_join(a: Any, b: Any) -> Any:
 
 
 def compare(test: Callable[[Any, Any], Any], a: Any, b: Any) -> Any:
+    if _is_choice_of_sequences(a):
+        return choices.split(a, lambda option: compare(test, option, b))
+    if _is_choice_of_sequences(b):
+        return choices.split(b, functools.partial(compare, test, a))
     if (result := overloads.by_user(test.__name__, a, b)) is not NotImplemented:
         return result
     alike = any(isinstance(a, kind) and isinstance(b, kind) for kind in (tuple, list))
     if alike and actuals.holds_traced((a, b)):
-        return dispatch.call(sequences.compare_in_order, (test, a, b), {})
+        return dispatch.call(sequences.compare_in_order, (test, _is_surely_one, a, b), {})
     return test(a, b)
+
+
+def _is_surely_one(a: Any, b: Any) -> Any:
+    """Items in doubt are compared by value, as those of a heap of `(cost, count, array)` are."""
+    first, second = describing.memory_of(a), describing.memory_of(b)
+    in_doubt = first and second and isinstance(first.linked().get(second), Doubt)
+    return False if in_doubt and a is not b else identical(a, b)
+
+
+def _is_choice_of_sequences(thing: Any) -> bool:
+    return type(thing) is choices.Choice and all(
+        isinstance(x, tuple | list) for x in thing._options
+    )
 
 
 def item_of(sequence: Any, index: Any) -> Any:

@@ -17,7 +17,7 @@ import attrs
 from ir.errors import Error
 from tracer.capture.attempt import context
 from tracer.capture.attempt.journal import Slot, Variable
-from tracer.capture.flow import branches, errors
+from tracer.capture.flow import branches, errors, recursion
 from tracer.capture.runtime.missing import ABSENT
 
 
@@ -67,6 +67,7 @@ class Frame:
     variables: list[Variable]
     private: Dead
     """Those that end with the call."""
+    visit: recursion.Visit
     returned: Exit = attrs.Factory(Exit)
 
 
@@ -127,7 +128,10 @@ def resume(exits: Exits) -> None:
 def call(body: Callable[[], None], shared: FunctionType, private: FunctionType) -> Any:
     """Trace the body of a function."""
     trace, own = context.current(), variables(private)
-    frame = Frame([*variables(shared), *own], frozenset(own))
+    every, callers = [*variables(shared), *own], [frame.visit for frame in trace.frames]
+    held = (variable.held for variable in every)
+    visit = recursion.visit(body.__code__, len(trace.journal.logs), held, callers)
+    frame = Frame(every, frozenset(own), visit)
     for variable in frame.variables:
         trace.journal.touch(variable)
     trace.frames.append(frame)

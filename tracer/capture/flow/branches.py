@@ -16,13 +16,14 @@ from ir.errors import Location
 from ir.graph import Value
 from ir.ops import Check, If, constant_of
 from ir.symbolic import Sym
-from tracer.capture.attempt import context
+from tracer.capture.attempt import context, needs
 from tracer.capture.attempt.journal import Log, Slot
 from tracer.capture.calls import protocols
 from tracer.capture.flow import blocks
 from tracer.capture.merging import describing, joining, packing
 from tracer.capture.objects import containers, originals, rows
 from tracer.capture.runtime.missing import ABSENT, UNSET
+from tracer.capture.values.base import leaves
 from tracer.capture.values.buffers import Buffer, Links
 
 
@@ -101,6 +102,9 @@ class Fork:
                 builder.scopes[-1].shared |= other.scope.shared
                 other.apply()
                 return other.exits
+        for slot in self._changed(dead):
+            for pair in self._lists_in(slot):
+                self._as_rows(pair)
         self._merge(self._changed(dead))
         return self.arms[0].exits | self.arms[1].exits
 
@@ -137,7 +141,7 @@ class Fork:
         builder, meeting = context.current().builder, self.meeting
         for slot in slots:
             if isinstance(slot, containers.Contents):
-                self._as_rows(slot)
+                self._as_rows((slot, slot))
         described = []
         for arm in self.arms:
             with arm.entered():
@@ -175,15 +179,26 @@ class Fork:
                         packer.values.append(value if packer is own else packing.filler(value.type))
         return views
 
-    def _as_rows(self, slot: Slot) -> None:
-        if not rows.differ(*(arm.changes.get(slot, slot.held) for arm in self.arms)):
+    def _lists_in(self, slot: Slot) -> Iterator[tuple[Slot, Slot]]:
+        """The contents of the lists that meet there, one from each arm."""
+        if isinstance(slot, containers.Contents) or any(self._ignores(x, slot) for x in self.arms):
+            return
+        for a, b in zip(*(leaves(arm.changes.get(slot, slot.held)) for arm in self.arms)):
+            own = all(type(x) is containers.Container and not x._is_users for x in (a, b))
+            # Where no data decides, tracing again with known numbers keeps the lists as they are.
+            if own and a is not b and needs.causes_of([self.condition]).data:
+                yield a._contents, b._contents
+
+    def _as_rows(self, contents: tuple[Slot, Slot]) -> None:
+        sides = list(zip(self.arms, contents))
+        if not rows.differ(*(arm.changes.get(slot, slot.held) for arm, slot in sides)):
             return
         items = []
-        for arm in self.arms:
+        for arm, slot in sides:
             with arm.entered():
                 items += rows.item_forms(slot.held)
         if item := rows.item_form(self.meeting, items):
-            for arm in self.arms:
+            for arm, slot in sides:
                 with arm.entered():
                     slot.write(rows.as_rows(slot.held, item))
 

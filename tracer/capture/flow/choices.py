@@ -3,8 +3,9 @@
 from __future__ import annotations
 
 import functools
+import itertools
 import operator
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 from typing import Any, NoReturn
 
 from ir import functions as fn
@@ -37,11 +38,10 @@ def _operate(self: Choice, name: str, *args: Any) -> Any:
     elif not (function := getattr(operator, name, None)):
         function = getattr(operator, f"__{bare[1:]}__")
     reflected = bare.startswith("r") and bare != "rshift"
-    if (
-        name[:3] == "__i"
-        and name[3:-2] in ARITHMETIC
-        and all(map(placeholders.is_array, self._options))
-    ):
+    of_arrays = all(map(placeholders.is_array, self._options))
+    if of_arrays:  # They only read their operands.
+        args = tuple(map(merged, args))
+    if of_arrays and name[:3] == "__i" and name[3:-2] in ARITHMETIC:
         split(self, lambda x: function(x, *args) is None)
         return self  # Each array was changed in place.
     return split(self, lambda x: function(*args, x) if reflected else function(x, *args))
@@ -127,7 +127,48 @@ def among(items: Any, index: Any) -> Choice | None:
     if not needs.causes_of([index.sym.value]).data:
         return None
     tag = fn.size(rows.position(index, len(items)))
+    if len(_all_options(items)) > len(items):  # That is more than a reordering leaves.
+        items = list(map(merged, items))
+    if Choice in map(type, items):
+        options = _all_options(items)
+        tag, items = fn.stack([_place(item, options) for item in items])[tag], options
     return Choice(tag.value, tuple(items), Doubt(context.locate().builder.location))
+
+
+def _all_options(items: Sequence[Any]) -> list[Any]:
+    return list({id(option): option for item in items for option in options_of(item)}.values())
+
+
+def _place(item: Any, options: list[Any]) -> Sym:
+    """Where among `options` it is."""
+    places = [list(map(id, options)).index(id(x)) for x in options_of(item)]
+    return renumbered(Sym(item._tag) if type(item) is Choice else fn.size(0), places)
+
+
+def renumbered(tag: Sym, places: Sequence[int]) -> Sym:
+    """`places[tag]`, with a selection only where a run of numbers breaks off."""
+    shift = fn.lift(places[0])
+    for old, (before, new) in enumerate(itertools.pairwise(places), 1):
+        if new != before + 1:
+            shift = fn.where(tag >= old, new - old, shift)
+    return tag + shift
+
+
+def merged(thing: Any) -> Any:
+    """One object for a choice between alike ones, as a branch would give.
+
+    Choices that meet multiply their arms. This costs a copy, and a write to it may be refused.
+    """
+    if type(thing) is Choice and rows.are_alike(thing._options):
+        return split(thing, lambda option: option)
+    return thing
+
+
+def is_same(a: Any, b: Any) -> bool:
+    """Whether they are choices that surely give one object."""
+    if not (type(a) is type(b) is Choice and a._tag is b._tag):
+        return False
+    return list(map(id, a._options)) == list(map(id, b._options))
 
 
 def settled(thing: Any) -> Any:

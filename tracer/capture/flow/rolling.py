@@ -71,6 +71,8 @@ class Roller:
     siblings: packing.Siblings = attrs.Factory(set)
     growth: dict[Slot, Dim | None] = attrs.Factory(dict)
     """For each list that grows: by how many items a step, if always by the same number."""
+    origins: dict[Slot, list[tuple[Value, Value]]] = attrs.Factory(dict)
+    """Of each value that is carried: its start, and its end in the draft before."""
 
     def roll(self, may_peel: bool) -> bool:
         """Emit the loop, unless its first step differs in type and `may_peel`."""
@@ -88,6 +90,7 @@ class Roller:
             keys = [{slot: form.key() for slot, form in x.items()} for x in (joined, self.carried)]
             if keys[0] != keys[1]:
                 self.carried, self.siblings = joined, set()
+                self.origins = {slot: self._origins(slot, draft) for slot in joined}
             elif self._emit(draft):
                 return True
         needs.needs_python(
@@ -116,14 +119,16 @@ class Roller:
         draft = Draft(branches.Arm(self.meeting.start), counter)
         draft.arm.open(trace.frames[-1])
         unpacker = packing.Unpacker(self.meeting, draft.param)
+        origins: dict[Value, tuple[Value, Value]] = {}
         for slot, form in self.carried.items():
-            start = unpacker.make(form)
+            earlier, start = len(draft.params), unpacker.make(form)
+            origins |= zip(draft.params[earlier:], self.origins.get(slot, ()))
             if not slot.exit_only:
                 slot.write(self._counted(slot, start, self._steps_done(draft)))
         unpacker.link(self.siblings)
-        bounds = sizes_in(positions.start, positions.stop) if positions else ()
+        bounds = sizes_in(positions.start, positions.stop) if positions else [_value(self.first)]
         for value in [*draft.params, *draft.sizes, *([counter] if counter else [])]:
-            trace.sites[value], trace.origins[value] = loop.site, list(bounds)
+            trace.sites[value], trace.origins[value] = loop.site, [*bounds, *origins.get(value, ())]
         lengths = {slot: _length(slot.held) for slot in self.growth}
         go_on = Slot(False)
 
@@ -140,11 +145,20 @@ class Roller:
         changed = [slot for slot, old in before.items() if slot.held is not old]
         for slot in dict.fromkeys([*self.carried, *(changed if draft.arm.exits else ())]):
             if not isinstance(slot, Links) and slot not in loop.dead and slot is not go_on:
-                draft.ends[slot] = describing.describe(slot.read() if draft.arm.exits else ABSENT)
+                end = slot.read() if draft.arm.exits else ABSENT
+                draft.ends[slot] = describing.describe(end, carried=True)
         for slot, length in lengths.items():
             draft.added[slot] = _length(slot.held) - length
         draft.arm.close()
         return draft
+
+    def _origins(self, slot: Slot, draft: Draft) -> list[tuple[Value, Value]]:
+        """They tell a value that data decides from one that unrolling would make known."""
+        start, end = packing.Packer(self.meeting), packing.Packer(self.meeting)
+        with branches.Arm(self.meeting.start).entered():  # It is thrown away.
+            start.add(self.carried[slot], self._entry(slot))
+            end.add(self.carried[slot], draft.ends[slot])
+        return list(zip(start.values, end.values))
 
     def _steps_done(self, draft: Draft) -> Dim:
         if self.positions is None or draft.counter is None:
@@ -204,7 +218,7 @@ class Roller:
         )
 
     def _entry(self, slot: Slot) -> forms.Form:
-        return describing.describe(slot.read())
+        return describing.describe(slot.read(), carried=True)
 
     def _changes_type(self, slot: Slot, joined: forms.Form, end: forms.Form) -> bool:
         if slot.exit_only or slot.read() is UNSET or choices.may_be_unset(slot.read()):

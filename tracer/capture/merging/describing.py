@@ -23,7 +23,9 @@ from tracer.capture.values.buffers import Doubt, Memory, Sharing
 from tracer.capture.values.views import View
 
 
-def describe(thing: Any, within: tuple[int, ...] = ()) -> Form:
+def describe(thing: Any, within: tuple[int, ...] = (), carried: bool = False) -> Form:
+    """For what a loop has `carried`, choices are merged, or their options would multiply."""
+    thing = choices.merged(thing) if carried else thing
     kind = type(thing)
     if kind is placeholders.TracedArray:
         return _of_array(thing)
@@ -37,12 +39,12 @@ def describe(thing: Any, within: tuple[int, ...] = ()) -> Form:
         return Leaf(thing=thing, kind=name, type=x.value.type, value=x.value)
     within += (id(thing),)
     if kind is choices.Choice:
-        options = tuple(describe(option, within) for option in thing._options)
+        options = tuple(describe(option, within, carried) for option in thing._options)
         return OneOf(thing=thing, options=options, tag=thing._tag)
     if id(thing) in within[:-1] or (parts := _parts(thing, len(within) > 1)) is None:
         return Form(thing=thing)
     name, items, make, real = parts
-    described = tuple(describe(item, within) for item in items)
+    described = tuple(describe(item, within, carried) for item in items)
     return Group(
         thing=thing, kind=name, items=described, make=make, real=real, **_memory(memory_of(thing))
     )

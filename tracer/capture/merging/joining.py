@@ -15,7 +15,7 @@ from ir.functions.elementwise import PYTHON_TYPES
 from ir.graph import Value
 from ir.ops import Slice
 from ir.types import F64, I64, SIZE, DType, TensorType
-from tracer.capture.attempt import context
+from tracer.capture.attempt import context, needs
 from tracer.capture.attempt.plan import Site
 from tracer.capture.flow import choices
 from tracer.capture.merging.forms import VARIES, Form, Group, Leaf, OneOf, Part, identity, is_absent
@@ -23,6 +23,9 @@ from tracer.capture.objects import actuals, foreign, proxies, shadows
 from tracer.capture.runtime.missing import Missing
 from tracer.capture.values.base import StandIn, is_plain
 from tracer.capture.values.buffers import Doubt
+
+MOST_KINDS = 128
+"""Of one variable. They can double at each branch, as those of a string that grows do."""
 
 
 @attrs.frozen
@@ -58,6 +61,11 @@ class Meeting:
         options = [self.general(option) for option in options_of(a)]
         for index, option in self.matches(options, options_of(b)):
             options[index : index + 1] = [option]
+        if len(options) > MOST_KINDS:
+            needs.needs_python(
+                f"data decides which of more than {MOST_KINDS} different Python objects this is",
+                hint="keep numbers in arrays, and make strings or objects of them afterwards",
+            )
         return OneOf(options=tuple(options)) if len(options) > 1 else options[0]
 
     def matches(self, options: Sequence[Form], others: Sequence[Form]) -> list[tuple[int, Form]]:

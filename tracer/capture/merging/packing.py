@@ -65,9 +65,7 @@ class Packer:
         tag = fn.lift(places[0] if places else 0)
         if isinstance(given, OneOf):
             assert given.tag
-            for old, new in enumerate(places[1:], 1):
-                tag = fn.where(Sym(given.tag) == old, new, tag)
-            tag = Sym(given.tag) if places == list(range(len(places))) else tag
+            tag = choices.renumbered(Sym(given.tag), places)
         self.values.append(tag.value)
         for index, option in enumerate(form.options):
             self.add(option, dict(zip(places, options)).get(index))
@@ -87,7 +85,9 @@ class Packer:
 
 
 def filler(type_: TensorType) -> Value:
-    return fn.zeros(tuple(0 if n is UNKNOWN else n for n in type_.shape), type_.dtype).value
+    """Not `zeros`, which makes a new size of a length that it cannot prove to be one."""
+    shape = tuple(0 if n is UNKNOWN else n for n in type_.shape)
+    return fn.stretch(fn.zeros((), type_.dtype), shape).value
 
 
 def _cast(value: Value, given: Any, form: Leaf) -> Value:

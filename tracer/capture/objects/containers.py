@@ -27,7 +27,7 @@ LONG = 16
 
 _BASES = (list, set, collections.deque)
 _MUTATORS = frozenset({
-    "extendleft", "remove", "clear", "rotate", "add", "discard", "update", "difference_update",
+    "extendleft", "remove", "rotate", "add", "discard", "update", "difference_update",
     "intersection_update", "symmetric_difference_update",
     "__imul__", "__ior__", "__iand__", "__isub__", "__ixor__",
 })  # fmt: skip
@@ -61,7 +61,7 @@ class Container(Opens):
 
     def __init__(self, kind: type, contents: Any, born: int | None = None) -> None:
         self._kind, self._contents, self._memory = kind, Contents(contents, born), Memory(born=born)
-        self.maxlen = getattr(contents, "maxlen", None)
+        self.maxlen = contents.maxlen if type(contents) is collections.deque else None
         self._unread: tuple[Any, Source] | None = None
         """A captured container that has at most been appended to. Only those items are held."""
 
@@ -70,6 +70,10 @@ class Container(Opens):
         return self._kind
 
     __hash__ = None  # type: ignore[assignment]
+
+    @property
+    def _is_users(self) -> bool:
+        return self._memory.born == BEFORE_TRACING
 
     def _like(self, contents: Any) -> Container:
         made = Container(self._kind, contents)
@@ -112,8 +116,8 @@ class Container(Opens):
         self._contents.write(contents)
 
     def opened(self) -> Any:
-        if (held := self._rows()) and held.holds_leaves:
-            return placeholders.new_array(held.filled()[0])
+        if (held := self._rows()) and (array := held.as_array()) is not None:
+            return placeholders.new_array(array)
         return items if isinstance(items := self._items(), set) else list(items)
 
     def append(self, item: Any) -> None:
@@ -160,6 +164,12 @@ class Container(Opens):
     def copy(self) -> Container:
         return self._like(copy.copy(self._held()))
 
+    def clear(self) -> None:
+        if held := self._rows():
+            self._write(held[:0])
+        else:
+            self._edit().clear()
+
     def reverse(self) -> None:
         if held := self._rows():
             self._write(held[::-1])
@@ -183,16 +193,12 @@ class Container(Opens):
     def __setitem__(self, index: Any, item: Any) -> None:
         if type(index) is not slice and (held := self._rows(index, item)):
             self._write(held.replaced(rows.position(index, held.length), item))
-        elif (chosen := choices.among(self._items(), index)) is not None:
-            self._replace(chosen, item)
+        elif (positions := choices.among(range(len(self._items())), index)) is not None:
+            if not choices.is_same(item, self[index]):  # It is, at the end of `x[i] += y`.
+                item = choices.merged(item)
+                choices.split(positions, lambda position: self.__setitem__(position, item))
         else:
             self._edit()[index] = item
-
-    def _replace(self, chosen: choices.Choice, item: Any) -> None:
-        same = type(item) is choices.Choice and item._tag is chosen._tag
-        if not (same and all(map(operator.is_, item._options, chosen._options))):
-            positions = choices.Choice(chosen._tag, tuple(range(len(self))), chosen._doubt)
-            choices.split(positions, lambda position: self.__setitem__(position, item))
 
     def __delitem__(self, index: Any) -> None:
         if type(index) is not slice and self._rows(index):

@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 import collections
-from collections.abc import Iterator, Mapping, MutableMapping
+from collections.abc import Callable, Iterator, Mapping, MutableMapping
 from typing import Any
 
 import numpy as np
@@ -21,6 +21,15 @@ from tracer.capture.values.base import Opens, Placeholder
 
 def _key(key: Any) -> Any:
     return key if type(key) is str else actuals.as_key(key)
+
+
+def _for_each_key(method: Callable[..., Any]) -> Callable[..., Any]:
+    """A key may be one of several, as the state of a machine is."""
+
+    def branching(self: TracedDict, key: Any, *rest: Any, **named: Any) -> Any:
+        return choices.split(key, lambda option: method(self, option, *rest, **named))
+
+    return branching
 
 
 class TracedDict(Opens, MutableMapping[Any, Any]):
@@ -55,6 +64,7 @@ class TracedDict(Opens, MutableMapping[Any, Any]):
     def opened(self) -> dict[Any, Any]:
         return {key: self[key] for key in self}
 
+    @_for_each_key
     def __getitem__(self, key: Any) -> Any:
         by_data = isinstance(key, Placeholder) and needs.causes_of([key.sym.value]).data
         if by_data and self._factory is None and len(self) <= choices.MOST_OPTIONS:
@@ -68,6 +78,7 @@ class TracedDict(Opens, MutableMapping[Any, Any]):
             raise KeyError(key)
         return dispatch.call(missing, (self, key), {})
 
+    @_for_each_key
     def __setitem__(self, key: Any, value: Any) -> None:
         self._entries.set(_key(key), value)
 
@@ -80,6 +91,7 @@ class TracedDict(Opens, MutableMapping[Any, Any]):
         value = self._entries.get(_key(key))
         return choices.split(value, lambda option: option is not UNSET, unset=True)
 
+    @_for_each_key
     def get(self, key: Any, default: Any = None) -> Any:
         value = self._entries.get(_key(key))
         return choices.split(value, lambda x: default if x is UNSET else x, unset=True)

@@ -69,6 +69,12 @@ class Rows:
     def filled(self) -> list[Sym]:
         return [_rows(column.sym, Span(self.start, self.length)) for column in self.columns]
 
+    def as_array(self) -> Sym | None:
+        """What `np.array` makes of it, if its items are numbers, arrays, or records of those."""
+        if self.holds_leaves:
+            return self.filled()[0]
+        return fn.stack(self.filled(), 1) if _is_record(self.item) else None
+
     def at(self, position: Dim) -> Any:
         values = (_rows(column.sym, self.start + position).value for column in self.columns)
         unpacker = packing.Unpacker.of(joining.Meeting.here(), values)
@@ -145,6 +151,18 @@ def position(index: Any, length: Dim, message: str = "list index out of range") 
     return found
 
 
+def _is_record(form: forms.Form) -> bool:
+    """A tuple of parts of one shape, or a list of scalars. `np.block` joins a list's arrays."""
+    if not isinstance(form, forms.Group):
+        return False
+    if form.kind[1:2] == (list,):
+        return _is_record(form.items[0])
+    shapes = {x.type.shape if isinstance(x, forms.Leaf) else None for x in form.items}
+    if issubclass(form.kind[0], tuple):
+        return len(shapes) == 1 and None not in shapes
+    return form.kind[0] is list and shapes == {()}
+
+
 def _memories(packer: packing.Packer) -> list[Memory]:
     return [memory for form in packer.described if form for memory in form.sharing]
 
@@ -184,6 +202,10 @@ def item_form(meeting: joining.Meeting, items: Sequence[forms.Form]) -> forms.Fo
     return _bare(joined) if _leaves(joined) else None
 
 
+def are_alike(things: Sequence[Any]) -> bool:
+    return item_form(joining.Meeting.here(), item_forms(things)) is not None
+
+
 def _bare(form: forms.Form) -> forms.Form | None:
     if isinstance(form, forms.Group):
         items = [item for item in map(_bare, form.items) if item]
@@ -213,12 +235,12 @@ def for_index(items: Any, index: Any, *added: Any) -> Rows | None:
     item = item_form(joining.Meeting.here(), item_forms([*items, *added]))
     # Stacking would copy arrays and objects. A few are chosen among, or their loop is unrolled.
     worth_copying = len(items) > choices.MOST_OPTIONS and needs.causes_of([index.sym.value]).data
-    return as_rows(items, item) if item and (_is_immutable(item) or worth_copying) else None
+    return as_rows(items, item) if item and (is_immutable(item) or worth_copying) else None
 
 
-def _is_immutable(form: forms.Form) -> bool:
+def is_immutable(form: forms.Form) -> bool:
     if isinstance(form, forms.Group):
-        return issubclass(form.kind[0], tuple) and all(map(_is_immutable, form.items))
+        return issubclass(form.kind[0], tuple) and all(map(is_immutable, form.items))
     return not isinstance(form, forms.Leaf) or form.kind != "array"
 
 
@@ -228,7 +250,7 @@ def item_forms(contents: Any) -> list[forms.Form]:
     )
 
 
-def as_rows(contents: Any, item: forms.Form) -> Rows:
+def as_rows(contents: Any, item: forms.Form, site: Site | None = None) -> Rows:
     """A list, or rows of a narrower form, as rows of the form `item`."""
     types = [leaf.type for leaf in _leaves(item)]
     if isinstance(contents, Rows):
@@ -246,7 +268,7 @@ def as_rows(contents: Any, item: forms.Form) -> Rows:
         for index, type_ in enumerate(types)
     ]
     loops = context.current().loops
-    return Rows(item, 0, (), 0, loops[-1].site if loops else None)._with(
+    return Rows(item, 0, (), 0, site or (loops[-1].site if loops else None))._with(
         columns, len(contents), 0, _memories(packer)
     )
 

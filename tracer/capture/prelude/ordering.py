@@ -90,6 +90,10 @@ def insort_left(a: Any, x: Any, lo: Any = 0, hi: Any = None, *, key: Any = None)
     a.insert(_bisect("left", a, x if key is None else key(x), lo, hi, key), x)
 
 
+def keys_of(items: Any, key: Any) -> Any:
+    return [key(item) for item in items]
+
+
 def sort_order(keys: Any, reverse: bool) -> Any:
     """Python's order of numbers or tuples of numbers: stable, also in reverse."""
     keys = keys[::-1] if reverse else keys

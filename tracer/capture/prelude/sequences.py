@@ -61,10 +61,10 @@ def count(items: Any, wanted: Any) -> Any:
     return sum(1 for item in items if item is wanted or item == wanted)
 
 
-def compare_in_order(compare: Any, a: Any, b: Any) -> Any:
+def compare_in_order(compare: Any, is_one: Any, a: Any, b: Any) -> Any:
     """How Python compares two tuples or lists."""
     for x, y in zip(a, b):
-        if x is not y and x != y:
+        if not is_one(x, y) and x != y:
             return compare is operator.ne or (compare is not operator.eq and compare(x, y))
     return compare(len(a), len(b))
 

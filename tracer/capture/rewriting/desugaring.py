@@ -14,7 +14,7 @@ def simplified(body: list[ast.stmt]) -> list[ast.stmt]:
 
 
 def _test(pattern: ast.pattern, subject: str) -> ast.expr | None:
-    """That of a pattern which only compares."""
+    """That of a pattern which only compares, and perhaps names the subject."""
     match pattern:
         case ast.MatchValue(value):
             return ast.Compare(load(subject), [ast.Eq()], [value])
@@ -25,6 +25,9 @@ def _test(pattern: ast.pattern, subject: str) -> ast.expr | None:
             return ast.BoolOp(ast.Or(), tests) if len(tests) == len(options) else None
         case ast.MatchAs(None, None):
             return ast.Constant(True)
+        case ast.MatchAs(inner, str(name)) if test := _test(inner or ast.MatchAs(), subject):
+            naming = ast.NamedExpr(ast.Name(name, ast.Store()), load(subject))
+            return ast.BoolOp(ast.And(), [test, ast.Tuple([naming], ast.Load())])
     return None
 
 
