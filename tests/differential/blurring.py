@@ -38,6 +38,8 @@ DIVISORS = {
 }
 """Near a pole, no number of runs shows how large a result may be."""
 
+STEEP_AT = {"sqrt": 0, "cbrt": 0, "arcsin": 1, "arccos": 1}
+
 ULPS = 4
 CHAOS = 0.25
 """An element that rounding moves by this share of itself may be anything."""
@@ -91,7 +93,7 @@ class Blurred:
         """Whether all that they computed was NaN or well within the range of float32."""
         self.is_finite = True
         self.is_steep = False
-        """Whether they took a root of zero, where the slope is infinite."""
+        """Whether they met an infinite slope, as that of a root of zero."""
         self.has_lost = False
         """Whether a run has put NaN for what may be anything."""
 
@@ -126,7 +128,7 @@ class Blurred:
             return result
         with np.errstate(all="ignore"):
             self.note_range([*numbers, result] if self.watches_range else [])
-            self.is_steep |= name in ("sqrt", "cbrt") and bool(np.any(result == 0))
+            self.is_steep |= name in STEEP_AT and bool(np.any(abs(operands[0]) == STEEP_AT[name]))
             slack = self._slack(name, operands, options, numbers, result)
             has_zeros = self.coarse or had_negative_zero or _has_negative_zero(numbers)
             may_tie = name in EXTREMES and has_zeros
@@ -179,6 +181,8 @@ class Blurred:
             sizes = sizes + 8 * sizes.max(initial=0)
         else:
             sizes = np.where(np.isfinite(sizes), sizes, 0)
+        if self.coarse and name == "tan":  # A sine over a cosine, each with an absolute error.
+            sizes = sizes + sizes**2
         if self.coarse and name == "truediv" and np.isinf(operands[0]).any():
             sizes = np.where(np.isinf(operands[1]), np.inf, sizes)  # It may be a softmax.
         if is_complex:

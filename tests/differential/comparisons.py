@@ -20,6 +20,7 @@ from tests.differential.judging import Mismatch, Undecided, judge
 
 RUNTIMES = {}
 """The child process of each kind of model file, which lives as long as this one."""
+_LOSE_NAN = {"MAX_POOL_2D", "AVERAGE_POOL_2D", "MaxPool"}
 
 
 def _jitted(backend, case, calls=2):
@@ -120,6 +121,8 @@ def _in_file(module, case):
     with warnings.catch_warnings(action="ignore"):
         save = importlib.import_module(module).save
         written = save(optimize_for_export(program.function), file := io.BytesIO())
+    if not blurred.is_finite and _LOSE_NAN & written.report.ops.keys():
+        raise Undecided("pooling may lose a NaN")
     written.child = RUNTIMES.setdefault(module, written.child)
     written.child.seconds = 600
     dtypes = [spec.dtype for spec in program.outputs.values()]

@@ -30,13 +30,18 @@ _WORDS = {
     "A, A = A, A; A[I % 5 :] = REAL; A[: I % 5] += 1; p[AT] = INT % 5; items.append(REAL); "
     "items.append(REAL); F = items.pop(); items[AT] = REAL; table['n'] += 1; table['s'] = REAL; "
     "pair = (INT % 9, REAL); I, F = pair; found = REAL; found = None; F = step(A, INT % 3); "
-    "F = float(sum(int(v) for v in p if v > I)); I, I = divmod(INT, 3); A = A if TEST else A",
+    "F = float(sum(int(v) for v in p if v > I)); I, I = divmod(INT, 3); A = A if TEST else A; "
+    "items = [REAL]; items.clear(); items = sorted(items, key=abs); log.append((REAL, I)); "
+    "key = 'n' if TEST else 'm'; table[key] += 1; POOLED",
+    "POOLED": "pool.sort(key=lambda v: v[0]); pool = sorted(pool, key=np.max); A = pool[ROW] + 0; "
+    "pool[ROW] = ARRAY; pool[ROW] = pool[ROW]; pool[ROW][AT] += 1; A = pool[ROW]; pool[0] = A",
+    "ROW": "0; -1; I % 3; int(p[AT]) % 3; int(A[:3].argmax())",
     # An error that nothing catches skips `finally`, which must therefore raise none of its own.
     "HARMLESS": "I += 1; F = 0.5; A[0] += 1; A, A = A, A; items.append(F); table['n'] = I",
     "EXIT": "return RESULTS; raise ValueError(I); assert TEST",
     "JUMP": "break; break; continue; continue; EXIT",
     "RESULTS": "(i, j, k, x, y, flag, a + 0, b + 0, c + 0, found is None, len(items), *pair, "
-    "table['n'], table['s'], np.array(items), calls)",
+    "*table.values(), np.array(items), calls, np.array(log), np.array(pool))",
 }
 _RECURSIVE = re.compile("INT|REAL|TEST")
 _COMPOUND = [
@@ -59,7 +64,8 @@ def arguments(draw):
     return [a, b, p, i]
 def f(a, b, p, i):
     j, k, x, y, flag, fuel, calls = 1, int(p[0]), 0.5, float(a[0]), False, 9, 0
-    c, items, table, pair, found = a * 2, [y, 1.0], {'n': 0, 's': 0.0}, (2, y), None
+    c, items, table, pair, found = a * 2, [y, 1.0], {'n': 0, 'm': 0, 's': 0.0}, (2, y), None
+    key, log, pool = 'n', [(x, 0)], [a + 1, b * 2, b - a]
     def step(array, by):
         nonlocal calls
         calls += 1
