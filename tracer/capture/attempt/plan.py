@@ -8,7 +8,7 @@ from __future__ import annotations
 
 from collections import Counter
 from collections.abc import Collection, Hashable, Mapping
-from typing import Any, TypeAlias
+from typing import Any, NoReturn, TypeAlias
 
 import attrs
 
@@ -52,6 +52,8 @@ class Plan:
     """First values for a snapshot's state, where the user's is of another type than the next."""
     unrolled: dict[Site, TraceError] = attrs.Factory(dict)
     """The loops that must be unrolled, and why."""
+    wandering: set[Site] = attrs.Factory(set)
+    """The loops that seemed to walk down a tree, but may come to a node twice."""
 
     _needed: Counter[Hashable] = attrs.field(factory=Counter, init=False)
     """How many attempts have ended over a number of each name."""
@@ -88,6 +90,10 @@ class Plan:
         if new := [site for site in sites if site not in self.unrolled]:
             self.unrolled |= dict.fromkeys(new, reason)
             raise Retry
+
+    def never_descend(self, site: Site) -> NoReturn:
+        self.wandering.add(site)
+        raise Retry
 
 
 def _name(source: Source) -> Hashable:

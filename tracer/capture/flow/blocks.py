@@ -8,6 +8,7 @@ which the end of the block closes.
 from __future__ import annotations
 
 import contextlib
+import functools
 from collections.abc import Callable, Collection
 from types import FunctionType
 from typing import Any
@@ -17,7 +18,7 @@ import attrs
 from ir.errors import Error
 from tracer.capture.attempt import context
 from tracer.capture.attempt.journal import Slot, Variable
-from tracer.capture.flow import branches, errors, recursion
+from tracer.capture.flow import branches, choices, errors, recursion, trees
 from tracer.capture.runtime.missing import ABSENT
 
 
@@ -125,6 +126,16 @@ def resume(exits: Exits) -> None:
         branches.skip_if_taken(jumps)
 
 
+def _nodes(frame: Frame) -> list[Variable]:
+    """The variables with which a recursion goes on to one of several children."""
+    callers = [x for x in context.current().frames if x.visit.code is frame.visit.code]
+    return [
+        variable
+        for variable, *earlier in zip(frame.variables, *(x.variables for x in callers))
+        if type(variable.held) is choices.Choice and any(trees.is_fork(x.held) for x in earlier)
+    ]
+
+
 def call(body: Callable[[], None], shared: FunctionType, private: FunctionType) -> Any:
     """Trace the body of a function."""
     trace, own = context.current(), variables(private)
@@ -132,6 +143,8 @@ def call(body: Callable[[], None], shared: FunctionType, private: FunctionType) 
     held = (variable.held for variable in every)
     visit = recursion.visit(body.__code__, len(trace.journal.logs), held, callers)
     frame = Frame(every, frozenset(own), visit)
+    for node in _nodes(frame):
+        body = functools.partial(trees.at_each, node, body)
     for variable in frame.variables:
         trace.journal.touch(variable)
     trace.frames.append(frame)

@@ -13,7 +13,7 @@ from ir.known import known
 from tracer.capture.attempt import context, needs
 from tracer.capture.attempt.plan import Site
 from tracer.capture.calls import protocols
-from tracer.capture.flow import blocks, branches, choices, rolling, steps
+from tracer.capture.flow import blocks, branches, choices, rolling, steps, trees
 from tracer.capture.objects import owning, proxies
 from tracer.capture.values import placeholders
 
@@ -30,9 +30,20 @@ class Loop:
     broke: blocks.Exit = attrs.Factory(lambda: blocks.Exit())
     continued: blocks.Exit = attrs.Factory(lambda: blocks.Exit())
     rolling: bool = False
+    descent: trees.Descent | None = None
 
     def step(self, *item: Any) -> None:
         blocks.resume(self.continued.absorb(blocks.run(lambda: self.body(*item), self.dead))[0])
+
+    def peel(self, test: Any, step: Callable[[], None], rest: Callable[[], None]) -> None:
+        def peeled() -> None:
+            if self.descent:
+                self.descent.step(step, rest)
+            else:
+                step()
+                rest()
+
+        branches.branch(test, peeled, lambda: None)
 
     def run(self, how: Callable[[], None]) -> Any:
         """Trace the whole loop, and tell whether it ended without `break`."""
@@ -121,14 +132,12 @@ def _unroll_for(loop: Loop, items: Iterator[Any], reason: TraceError) -> None:
 
 
 def _roll_for(loop: Loop, positions: steps.Steps, peels: int) -> None:
-    if positions.count == 0 or rolling.roll_for(loop, positions, may_peel=peels > 0):
-        return
-
-    def peeled() -> None:
-        loop.step(positions.at(0))
-        _roll_for(loop, positions.rest(), peels - 1)
-
-    branches.branch(placeholders.number(positions.count) > 0, peeled, lambda: None)
+    if positions.count != 0 and not rolling.roll_for(loop, positions, may_peel=peels > 0):
+        loop.peel(
+            placeholders.number(positions.count) > 0,
+            lambda: loop.step(positions.at(0)),
+            lambda: _roll_for(loop, positions.rest(), peels - 1),
+        )
 
 
 def while_loop(test: Callable[[], Any], body: Callable[[], None], dead: Any) -> Any:
@@ -151,11 +160,5 @@ def while_loop(test: Callable[[], Any], body: Callable[[], None], dead: Any) -> 
 
 def _roll_while(loop: Loop, holds: Callable[[], Any], peels: int) -> None:
     first = holds()
-    if first is False or rolling.roll_while(loop, first, holds, may_peel=peels > 0):
-        return
-
-    def peeled() -> None:
-        loop.step()
-        _roll_while(loop, holds, peels - 1)
-
-    branches.branch(first, peeled, lambda: None)
+    if first is not False and not rolling.roll_while(loop, first, holds, may_peel=peels > 0):
+        loop.peel(first, loop.step, lambda: _roll_while(loop, holds, peels - 1))

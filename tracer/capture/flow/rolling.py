@@ -20,7 +20,7 @@ from ir.ops import For, Op, While
 from ir.types import FLAG, TensorType
 from tracer.capture.attempt import context, needs
 from tracer.capture.attempt.journal import Slot
-from tracer.capture.flow import blocks, branches, choices, steps
+from tracer.capture.flow import blocks, branches, choices, steps, trees
 from tracer.capture.merging import describing, forms, joining, packing
 from tracer.capture.objects import containers, rows
 from tracer.capture.runtime.missing import ABSENT, UNSET
@@ -75,7 +75,9 @@ class Roller:
     """Of each value that is carried: its start, and its end in the draft before."""
 
     def roll(self, may_peel: bool) -> bool:
-        """Emit the loop, unless its first step differs in type and `may_peel`."""
+        """Emit the loop, unless it descends a tree, or `may_peel` a first step of another type."""
+        if self.loop.descent:
+            return False
         trace = context.current()
         self.meeting, location = joining.Meeting.here(self.loop.site), trace.builder.location
         self._recall()
@@ -85,6 +87,8 @@ class Roller:
             if self._grow_lists(draft):
                 continue
             joined = {slot: self._join(slot, end) for slot, end in draft.ends.items()}
+            if self._starts_descent(joined):
+                return False
             if may_peel and any(self._changes_type(s, joined[s], draft.ends[s]) for s in joined):
                 return False
             keys = [{slot: form.key() for slot, form in x.items()} for x in (joined, self.carried)]
@@ -219,6 +223,13 @@ class Roller:
 
     def _entry(self, slot: Slot) -> forms.Form:
         return describing.describe(slot.read(), carried=True)
+
+    def _starts_descent(self, joined: dict[Slot, forms.Form]) -> bool:
+        loop = self.loop
+        nodes = [x for x, form in joined.items() if _has_choice(form) and trees.is_fork(x.held)]
+        if nodes and loop.site not in context.current().plan.wandering:
+            loop.descent = trees.Descent.of(loop.site, nodes[0])
+        return loop.descent is not None
 
     def _changes_type(self, slot: Slot, joined: forms.Form, end: forms.Form) -> bool:
         if slot.exit_only or slot.read() is UNSET or choices.may_be_unset(slot.read()):

@@ -14,7 +14,7 @@ from ir.bounds import INT_MAX, INT_MIN
 from ir.graph import Value
 from ir.ops import Slice, Span
 from tracer.capture.attempt import context
-from tracer.capture.flow import choices, errors
+from tracer.capture.flow import choices, errors, trees
 from tracer.capture.merging.forms import Form, Group, Leaf, Maker, OneOf, Part
 from tracer.capture.objects import actuals, containers, entries, mappings, proxies, rows
 from tracer.capture.values import layout, placeholders, text
@@ -89,10 +89,10 @@ def memory_of(thing: Any) -> Memory | None:
         return thing._view.buffer  # type: ignore[no-any-return]
     if kind is containers.Container:
         return thing._memory  # type: ignore[no-any-return]
-    return found.memory if (found := _entries(thing)) else None
+    return found.memory if (found := entries_of(thing)) else None
 
 
-def _entries(thing: Any) -> entries.Entries | None:
+def entries_of(thing: Any) -> entries.Entries | None:
     if type(thing) is proxies.Proxy:
         return proxies.state_of(thing).entries
     return thing._entries if type(thing) is mappings.TracedDict else None
@@ -132,10 +132,12 @@ def _parts(thing: Any, nested: bool) -> tuple[Any, Sequence[Any], Maker, Maker] 
             lambda x: thing._like(*x),
             lambda x: x[0],
         )
-    if (found := _entries(thing)) is None or isinstance(found.memory.held, Doubt):
+    if (found := entries_of(thing)) is None or isinstance(found.memory.held, Doubt):
         return None
     if kind is proxies.Proxy and (proxies.is_definition(thing) or (found.source and nested)):
         return None  # Reading all that a captured object leads to would guard it all.
+    if found.source and trees.is_fork(thing):
+        return None
     named = found.items() if kind is mappings.TracedDict else proxies.attributes_of(thing)
     keys = tuple(named)
 

@@ -18,8 +18,9 @@ from ir.types import F64, I64, SIZE, DType, TensorType
 from tracer.capture.attempt import context, needs
 from tracer.capture.attempt.plan import Site
 from tracer.capture.flow import choices
+from tracer.capture.merging import describing
 from tracer.capture.merging.forms import VARIES, Form, Group, Leaf, OneOf, Part, identity, is_absent
-from tracer.capture.objects import actuals, foreign, proxies, shadows
+from tracer.capture.objects import actuals, foreign, shadows
 from tracer.capture.runtime.missing import Missing
 from tracer.capture.values.base import StandIn, is_plain
 from tracer.capture.values.buffers import Doubt
@@ -158,8 +159,8 @@ def options_of(form: Form) -> tuple[Form, ...]:
 
 def _outlives_region(thing: Any) -> bool:
     """Whether it surely holds no value that exists only in the region where it was made."""
-    if type(thing) is proxies.Proxy:
-        return proxies.state_of(thing).source is not None
+    if found := describing.entries_of(thing):
+        return found.source is not None
     if isinstance(thing, StandIn):
         return type(thing) in (foreign.Foreign, choices.Lost)
     if isinstance(thing, slice | set | BaseException):
