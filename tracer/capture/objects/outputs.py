@@ -168,10 +168,10 @@ class Writer:
         return Apply(type(thing), [items, *limit])
 
     def _rows(self, thing: rows.Rows) -> Recipe:
-        count, columns = self.of(thing.count), [self.value(x.sym.value) for x in thing.columns]
+        count, columns = self.of(thing.count), [self.value(x.value) for x in thing.filled()]
 
         def items(run: Run) -> list[Any]:
-            arrays = (column(run)[: count(run)] for column in columns)
+            arrays = (column(run) for column in columns)
             return list(item(iter([np.array(x) for x in arrays]), count(run)))
 
         item = self._items(thing.item)
