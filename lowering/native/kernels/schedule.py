@@ -232,7 +232,7 @@ def _worth_keeping(nest: Nest, body: Body) -> Term | None:
         value
         for value in postorder(store.parts, body.folds)
         if value in in_folds and value.free == set(nest.counters)
-        if value.dtype == store.parts[0].dtype
+        if value.dtype == store.parts[0].dtype and value.kind != "numpy"  # Its items are values.
     ]
     best = max(candidates, key=saving, default=None)
     return best if best and saving(best) >= WORTH_KEEPING else None

@@ -81,6 +81,13 @@ def test_a_row_kept_in_the_result_does_not_spoil_an_operand_there():
     assert_matches(gated, (data(9, 40), data(9, 40, seed=1)), tolerance=1e-14, writes=["x"])
 
 
+def test_a_row_from_a_loop_of_numpys_is_kept():
+    def weighted(x):
+        return [(common := fn.apply("gcd", 12, x)) * common.sum(axis=1, keepdims=True)]
+
+    assert_matches(weighted, (np.arange(77).reshape(7, 11),))
+
+
 @pytest.mark.parametrize("dtype", ["f4", "f8"])
 def test_long_sums_are_about_as_accurate_as_pairwise_ones(dtype):
     x = np.full(2**22 + 5, 0.1, dtype)
