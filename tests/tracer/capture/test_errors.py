@@ -108,3 +108,14 @@ def test_a_handler_sees_the_traced_arguments_of_an_error(x):
     except KeyError as error:
         return error.args, repr(error), str(error)
     return None
+
+
+@same_as_numpy((ramp(5),), (ramp(2),))
+def test_a_handler_takes_the_error_of_a_loops_test(a):
+    count = 0
+    try:
+        while a[count] < 4:
+            count += 1
+    except IndexError as error:
+        return str(error), count
+    return "", count

@@ -126,7 +126,9 @@ def of_check(check: Check, details: Sequence[Value]) -> BaseException:
     if (make := check.make) and not details:
         return make()
     shown = (placeholders.scalar(Sym(detail)) for detail in details)
-    message = text.text((lambda *x: str(make(*x))) if make else check.message.format, *shown)
+    # With `str.format`, each tracing of a loop's body gives a text of the same form.
+    show = (lambda *x: str(make(*x)),) if make else (str.format, check.message)
+    message = text.text(*show, *shown)
     return new_error(kind_of(check), (message,), {})
 
 
