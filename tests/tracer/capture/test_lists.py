@@ -1,5 +1,7 @@
 """Lists that data reorders, picks from or replaces."""
 
+import collections
+import copy
 import dataclasses
 import heapq
 
@@ -7,7 +9,7 @@ import numpy as np
 import pytest
 
 import tracer
-from tests.tracer.oracle import assert_same, noise, same_as_numpy
+from tests.tracer.oracle import assert_same, noise, same_as_numpy, scenario
 
 POINTS = [(noise(9, 3, seed=seed),) for seed in range(2)]
 SIGNALS = [(noise(30, seed=seed),) for seed in range(2)]
@@ -162,3 +164,79 @@ def test_a_store_into_a_sorted_list_goes_to_its_position(points, position):
     rows.sort(key=cost)
     rows[position] = points[0] * 9
     return np.array(rows)
+
+
+@same_as_numpy(*SIGNALS)
+def test_a_window_leaves_without_the_items_that_were_popped(signal):
+    last, recent, history = collections.deque(maxlen=3), [], []
+    for sample in signal:
+        last.append(sample)
+        recent.append((sample, sample > 0))
+        if len(recent) > 4:
+            recent.pop(0)
+        history.append({"pair": collections.deque([sample, -sample], 2)})
+    return last, last.maxlen, recent, history
+
+
+@scenario
+def test_a_window_is_stored_without_the_items_that_were_popped():
+    recent = collections.deque([np.float64(0)], maxlen=3)
+
+    def feed(signal):
+        before = sum(recent)
+        for sample in signal:
+            recent.append(sample)
+        return before
+
+    return feed, SIGNALS * 2
+
+
+@same_as_numpy(*SIGNALS)
+def test_a_deque_keeps_its_limit(signal):
+    twin = copy.deepcopy(window := collections.deque([signal[0]], 3))
+    for sample in signal:
+        twin.append(sample)
+        try:
+            window.insert(1, sample)
+        except IndexError:
+            window.clear()
+    return window, twin
+
+
+@same_as_numpy(*SIGNALS)
+def test_records_with_empty_parts_all_leave(signal):
+    return [(v, (), [], {}) for v in signal if v > 0]
+
+
+@scenario
+def test_a_record_holds_the_users_own_object():
+    owner = Particle(noise(2), 1.0)
+    tagged = lambda signal: [((owner,), v) for v in signal if v > 0]  # noqa: E731
+    assert type(tracer.jit(tagged)(noise(30))[0][0][0]) is Particle
+    return tagged, SIGNALS
+
+
+@same_as_numpy(*SIGNALS)
+def test_large_integers_beside_floats_are_sorted_exactly(signal):
+    return sorted((2**60 + int(3 * v), -v) for v in signal)
+
+
+@same_as_numpy(*SIGNALS)
+def test_a_list_is_formatted_as_a_list(signal):
+    return f"{[float(v) for v in signal if v > 1]}"
+
+
+@same_as_numpy(*SIGNALS)
+def test_a_branch_picks_the_list_or_object_that_is_changed(signal):
+    above, below = [], []
+    low, middle, high = (Particle(np.zeros(2), 0.0) for _ in "lmh")
+    for v in signal:
+        (above if v > 0 else below).append(v)
+        if v > 1:
+            picked = high
+        elif v > 0:
+            picked = middle
+        else:
+            picked = low
+        picked.cost += 1
+    return above, below, low, middle, high

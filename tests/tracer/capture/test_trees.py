@@ -126,16 +126,16 @@ def test_the_code_grows_as_the_tree_does(walk):
 
 
 @scenario
-def test_a_walk_may_write_to_the_forks():
+def test_a_walk_may_write_to_the_nodes():
     root = grown(3)
 
     def count(rows):
         for x in rows:
             node = root
             while node.left:
-                node.visits += 1
                 node = node.left if x[node.feature] <= node.threshold else node.right
-        return root.left.visits, root.right.visits, root.left.left.visits
+                node.visits += 1
+        return root.left.visits, root.right.visits, root.left.left.right.visits
 
     return count, ROWS
 

@@ -62,6 +62,8 @@ class Variable(Slot):
 class Log:
     start: int
     scope: Scope
+    keeps_apart: bool = False
+    """Whether older objects stay themselves, in a choice, where paths meet."""
     before: dict[Slot, Any] = attrs.Factory(dict)
 
 
@@ -78,6 +80,10 @@ class Journal:
     def is_older(self, born: int) -> bool:
         """Whether something was there before the innermost open log."""
         return bool(self.logs) and born < self.logs[-1].start
+
+    @property
+    def keeps_apart(self) -> bool:
+        return bool(self.logs) and self.logs[-1].keeps_apart
 
     def is_untouched(self, slot: Slot) -> bool:
         return self.is_older(slot.born) and slot not in self.logs[-1].before

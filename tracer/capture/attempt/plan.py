@@ -52,6 +52,8 @@ class Plan:
     """First values for a snapshot's state, where the user's is of another type than the next."""
     unrolled: dict[Site, TraceError] = attrs.Factory(dict)
     """The loops that must be unrolled, and why."""
+    apart: set[Location | None] = attrs.Factory(set)
+    """The branches after which an object that one of them picks is changed, and so is no copy."""
     wandering: set[Site] = attrs.Factory(set)
     """The loops that seemed to walk down a tree, but may come to a node twice."""
 
@@ -89,6 +91,11 @@ class Plan:
     def unroll(self, sites: list[Site], reason: TraceError) -> None:
         if new := [site for site in sites if site not in self.unrolled]:
             self.unrolled |= dict.fromkeys(new, reason)
+            raise Retry
+
+    def keep_apart(self, branch: Location | None) -> None:
+        if branch not in self.apart:
+            self.apart.add(branch)
             raise Retry
 
     def never_descend(self, site: Site) -> NoReturn:

@@ -23,6 +23,7 @@ if TYPE_CHECKING:
     from tracer.capture.flow.choices import Lost
     from tracer.capture.flow.handlers import HandlingBuilder, Try
     from tracer.capture.flow.loops import Loop
+    from tracer.capture.flow.narrowing import Premise
     from tracer.capture.merging.forms import Leaf
     from tracer.capture.objects.functions import Globals
     from tracer.capture.objects.inputs import Captured, Input
@@ -73,6 +74,7 @@ class Trace:
     frames: list[Frame] = attrs.Factory(list)
     loops: list[Loop] = attrs.Factory(list)
     tries: list[Try] = attrs.Factory(list)
+    premises: defaultdict[Scope, list[Premise]] = attrs.Factory(lambda: defaultdict(list))
     protected: int = 0
     """How many `try` and `with` blocks are open."""
     suppressed: tuple[type, ...] = ()

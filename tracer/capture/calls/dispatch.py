@@ -9,6 +9,7 @@ from collections.abc import Callable
 from types import FunctionType, MethodType
 from typing import Any
 
+from ir.bounds import at_most
 from ir.errors import Error, TraceError
 from ir.known import NotKnown
 from tracer.capture.attempt import context, needs
@@ -46,6 +47,7 @@ def guarded(action: Callable[..., Any], /, *args: Any, **kwargs: Any) -> Any:
     """Do something to traced values at the user's line, with an arm for each option of a choice."""
     context.locate()
     try:
+        args, kwargs = map_leaves(_unmixed, (args, kwargs))
         chosen = _choices_in((args, kwargs))
         if math.prod(len(choice._options) for choice in chosen) > MOST_ARMS:
             for choice in chosen:
@@ -70,6 +72,17 @@ def guarded(action: Callable[..., Any], /, *args: Any, **kwargs: Any) -> Any:
         context.fail(
             error if type(error) is TraceError else TraceError(error.message, hint=error.hint)
         )
+
+
+def _unmixed(thing: Any) -> Any:
+    """A list with no choices in it, or else with each of them as an item that can be replaced."""
+    if type(thing) is not containers.Container:
+        return thing
+    if (held := thing._rows()) and held.is_optional and not at_most(held.length, MOST_CHOICES):
+        thing = thing._twin(held.present())
+    if _choices_in(thing):
+        thing = thing._twin(map_leaves(_unmixed, list(thing._items())))
+    return thing
 
 
 def _choices_in(tree: Any) -> list[choices.Choice]:

@@ -4,8 +4,6 @@ from __future__ import annotations
 
 from typing import Any
 
-import numpy as np
-
 from ir.ops import Check
 from ir.symbolic import Sym
 from tracer.capture.attempt import context, needs
@@ -56,14 +54,22 @@ def sorted_(items: Any, *, key: Any = None, reverse: Any = False) -> Any:
     if _is_ordered_by_user(keys):
         return dispatch.call(ordering.inserted_in_order, (items, _as_rows(keys), bool(reverse)), {})
     if any(isinstance(leaf, Placeholder) for leaf in leaves(actuals.opened(keys))):
-        keys = dispatch.call(np.array, (keys,), {})
-        _require_ordered(keys.sym)
+        for column in (keys := _columns(keys)):
+            _require_ordered(column.sym)
         if (copies := _copies_to_sort(items)) is None:
             return dispatch.call(ordering.in_order, (items, keys, bool(reverse)), {})
         order = dispatch.call(ordering.sort_order, (keys, bool(reverse)), {})
         return owning.own([copies[order[position]] for position in range(len(items))])
     order = sorted(range(len(items)), key=list(keys).__getitem__, reverse=reverse)
     return owning.own([items[position] for position in order])
+
+
+def _columns(keys: containers.Container) -> Any:
+    """Each part of a tuple keeps its dtype: among floats, large integers would be rounded."""
+    held = _as_rows(keys)._held()
+    if type(held) is rows.Rows and rows.is_immutable(held.item):
+        return tuple(map(placeholders.new_array, held.filled()))
+    return dispatch.call(ordering.columns_of, (keys,), {})
 
 
 def _copies_to_sort(items: containers.Container) -> rows.Rows | None:

@@ -66,6 +66,8 @@ def length(thing: Any) -> Any:
 def contains(items: Any, wanted: Any) -> Any:
     if type(wanted) is choices.Choice:
         return choices.split(wanted, functools.partial(contains, items))
+    if type(items) is choices.Choice:
+        return choices.split(items, lambda option: contains(option, wanted))
     if own := overloads.method(items, "contains"):
         return truth(own(wanted))
     if isinstance(items, StandIn) and hasattr(type(items), "__contains__"):

@@ -41,8 +41,8 @@ def setitem(x: placeholders.TracedArray, index: Any, value: Any) -> None:
         target = x._view.leading_to(fn.getitem(x.sym, picks).value)
         if target and target.is_same(value._view) and x.writable:
             return
-    if value is None and x._view.type.dtype.kind in "fc":
-        value = np.nan
+    if value is None:  # It becomes NaN or `False`, or raises.
+        value = np.array(None, x._view.type.dtype)[()]
     if isinstance(value, float) and x._view.type.dtype.kind in "iu" and operators.is_number(value):
         value = dispatch.call(int, (value,), {})  # Which raises for NaN, as a cast does not.
     slices = (item for item in (picks if type(picks) is tuple else (picks,)) if type(item) is slice)

@@ -19,7 +19,7 @@ from ir.symbolic import Sym
 from tracer.capture.attempt import context, needs
 from tracer.capture.attempt.journal import Log, Slot
 from tracer.capture.calls import protocols
-from tracer.capture.flow import blocks
+from tracer.capture.flow import blocks, narrowing
 from tracer.capture.merging import describing, joining, packing
 from tracer.capture.objects import containers, originals, rows
 from tracer.capture.runtime.missing import ABSENT, UNSET
@@ -32,6 +32,7 @@ class Arm:
     """A region under construction. While it is closed, its changes are undone."""
 
     start: int
+    keeps_apart: bool = False
     scope: Scope = attrs.Factory(Scope)
     changes: dict[Slot, Any] = attrs.Factory(dict)
     exits: blocks.Exits = attrs.Factory(dict)
@@ -39,7 +40,7 @@ class Arm:
     def open(self, frame: blocks.Frame | None) -> None:
         trace = context.current()
         trace.builder.scopes.append(self.scope)
-        trace.journal.logs.append(Log(self.start, self.scope))
+        trace.journal.logs.append(Log(self.start, self.scope, self.keeps_apart))
         for variable in frame.variables if frame else ():
             trace.journal.touch(variable)
         self.apply()
@@ -73,7 +74,10 @@ class Fork:
     @staticmethod
     def on(condition: Value) -> Fork:
         trace, meeting = context.current(), joining.Meeting.here()
-        frame, arms = trace.blocks[-1].frame, (Arm(meeting.start), Arm(meeting.start))
+        apart = trace.builder.location in trace.plan.apart or trace.journal.keeps_apart
+        frame, arms = trace.blocks[-1].frame, (Arm(meeting.start, apart), Arm(meeting.start, apart))
+        for arm, holds in zip(arms, (True, False)):
+            trace.premises[arm.scope].append(narrowing.Premise(condition, holds))
         return Fork(condition, frame, trace.builder.location, meeting, arms)
 
     def trace(self, arm: Arm, body: Callable[[], object], dead: blocks.Dead) -> None:
@@ -119,6 +123,8 @@ class Fork:
         else:
             regions = [(x.scope if x is arm else Scope()).region((), ()) for x in self.arms]
             builder.emit_all(If(*regions), self.condition)
+        premise = narrowing.Premise(self.condition, arm is self.arms[1])
+        context.current().premises[builder.scopes[-1]].append(premise)
 
     def _ignores(self, arm: Arm, slot: Slot) -> bool:
         """Whether the arm returns, which ends the variable."""
@@ -197,7 +203,8 @@ class Fork:
         for arm, slot in sides:
             with arm.entered():
                 items += rows.item_forms(slot.held)
-        if item := rows.item_form(self.meeting, items):
+        may_choose = rows.data_chooses(items) or needs.causes_of([self.condition]).data
+        if item := rows.item_form(self.meeting, items, may_choose):
             for arm, slot in sides:
                 with arm.entered():
                     slot.write(rows.as_rows(slot.held, item))

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import bisect
 import functools
 import itertools
 import operator
@@ -13,8 +14,8 @@ from ir.graph import Value
 from ir.ops import Check
 from ir.symbolic import Sym
 from tracer.capture.attempt import context, needs
-from tracer.capture.calls import dispatch
-from tracer.capture.flow import branches
+from tracer.capture.calls import dispatch, hooks
+from tracer.capture.flow import branches, narrowing
 from tracer.capture.objects import rows
 from tracer.capture.runtime.missing import UNSET
 from tracer.capture.values import placeholders
@@ -35,6 +36,8 @@ def _operate(self: Choice, name: str, *args: Any) -> Any:
     bare = name.strip("_")
     if bare == "divmod" or bare == "rdivmod":
         function: Any = divmod
+    elif bare == "getitem":
+        function = lambda option, index: hooks.box(option)[index]  # noqa: E731
     elif not (function := getattr(operator, name, None)):
         function = getattr(operator, f"__{bare[1:]}__")
     reflected = bare.startswith("r") and bare != "rshift"
@@ -49,7 +52,9 @@ def _operate(self: Choice, name: str, *args: Any) -> Any:
 
 def _convert(self: Choice, name: str, *args: Any) -> Any:
     """Python wants one plain answer, so the choice itself must be known."""
-    tag = needs.needed(self._tag, f"the type of what is chosen at {self._doubt.at}")
+    tag, *others = possible(self)
+    if others:
+        tag = needs.needed(self._tag, f"the type of what is chosen at {self._doubt.at}")
     return getattr(_bound(self._options[int(tag)]), name)(*args)
 
 
@@ -109,15 +114,28 @@ def split(thing: Any, use: Callable[[Any], Any], unset: bool = False) -> Any:
         return use(thing)
     tag: Any = placeholders.TracedNumber(thing._tag)
 
-    def chosen(index: int) -> Any:
+    def chosen(index: int, *others: int) -> Any:
         def this() -> Any:
             return use(thing._options[index] if unset else _bound(thing._options[index]))
 
-        if index + 1 == len(thing._options):
-            return this()
-        return branches.choose(tag == index, this, lambda: chosen(index + 1))
+        return branches.choose(tag == index, this, lambda: chosen(*others)) if others else this()
 
-    return chosen(0)
+    return chosen(*possible(thing))
+
+
+def possible(choice: Choice) -> list[int]:
+    return narrowing.possible(choice._tag, len(choice._options))
+
+
+def narrowed(thing: Any) -> Any:
+    """Without the options that the branches around rule out."""
+    if type(thing) is not Choice or len(left := possible(thing)) == len(thing._options):
+        return thing
+    if len(left) == 1:
+        return narrowed(thing._options[left[0]])
+    places = [bisect.bisect_left(left, index) for index in range(left[-1] + 1)]
+    options = tuple(thing._options[index] for index in left)
+    return Choice(renumbered(Sym(thing._tag), places).value, options, thing._doubt)
 
 
 def among(items: Any, index: Any) -> Choice | None:
@@ -184,9 +202,13 @@ def is_optional(choice: Choice) -> bool:
 def present(choice: Choice) -> Any:
     """The one option of an optional choice, after a check that it is the chosen one."""
     index = next(i for i, x in enumerate(choice._options) if x is not None and x is not UNSET)
-    check = Check("TypeError", "compiled code cannot take None among these values")
-    context.current().builder.emit_unhandled(check, (Sym(choice._tag) == index).value)
+    require_present(Sym(choice._tag) == index)
     return choice._options[index]
+
+
+def require_present(holds: Sym) -> None:
+    check = Check("TypeError", "compiled code cannot take None among these values")
+    context.current().builder.emit_unhandled(check, holds.value)
 
 
 def options_of(thing: Any) -> tuple[Any, ...]:

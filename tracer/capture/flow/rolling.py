@@ -184,7 +184,8 @@ class Roller:
             if rows.differ(slot.held, end):
                 with draft.arm.entered():
                     items = rows.item_forms(end)
-                item = rows.item_form(self.meeting, [*rows.item_forms(slot.held), *items])
+                items = [*rows.item_forms(slot.held), *items]
+                item = rows.item_form(self.meeting, items, rows.data_chooses(items))
                 if item is None:
                     needs.needs_python(
                         "this loop changes a list in a way that an array cannot follow",
@@ -284,7 +285,7 @@ class Roller:
         runs = at_most(1, self._count()) if self.positions else self.first is True
         if not runs or type(final) is not choices.Choice or isinstance(end, forms.OneOf):
             return final
-        options = describing.describe(final).options  # type: ignore[attr-defined]
+        options = list(map(describing.describe, final._options))
         ((index, _),) = self.meeting.matches([self.meeting.general(x) for x in options], [end])
         return final._options[index] if index < len(options) else final
 

@@ -25,10 +25,13 @@ from tracer.capture.values.views import View
 
 def describe(thing: Any, within: tuple[int, ...] = (), carried: bool = False) -> Form:
     """For what a loop has `carried`, choices are merged, or their options would multiply."""
+    thing = choices.narrowed(thing)
     thing = choices.merged(thing) if carried else thing
     kind = type(thing)
     if kind is placeholders.TracedArray:
         return _of_array(thing)
+    if _is_kept_apart(thing):
+        return Form(thing=thing)
     if kind is Value:
         return Leaf(thing=thing, kind="value", type=thing.type, value=thing)
     if kind is int and not INT_MIN <= thing <= INT_MAX:
@@ -48,6 +51,12 @@ def describe(thing: Any, within: tuple[int, ...] = (), carried: bool = False) ->
     return Group(
         thing=thing, kind=name, items=described, make=make, real=real, **_memory(memory_of(thing))
     )
+
+
+def _is_kept_apart(thing: Any) -> bool:
+    journal = context.current().journal
+    memory = memory_of(thing) if journal.keeps_apart else None
+    return memory is not None and journal.is_older(memory.born)
 
 
 def _of_array(array: placeholders.TracedArray) -> Leaf:
@@ -130,7 +139,7 @@ def _parts(thing: Any, nested: bool) -> tuple[Any, Sequence[Any], Maker, Maker] 
             (kind, cls, thing.maxlen),
             [thing._contents.held],
             lambda x: thing._like(*x),
-            lambda x: x[0],
+            lambda x: collections.deque(x[0], thing.maxlen) if cls is collections.deque else x[0],
         )
     if (found := entries_of(thing)) is None or isinstance(found.memory.held, Doubt):
         return None

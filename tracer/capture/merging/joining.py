@@ -92,7 +92,9 @@ class Meeting:
             return attrs.evolve(form, items=items, **self._shared(form, form))
         if isinstance(form, Leaf):
             return self._of_leaves(form, form) or form
-        return form if _outlives_region(form.thing) else Form(thing=choices.lost(self.doubt))
+        memory = describing.memory_of(form.thing)
+        outlives = memory.born < self.start if memory else _outlives_region(form.thing)
+        return form if outlives else Form(thing=choices.lost(self.doubt))
 
     def _alike(self, a: Form, b: Form) -> Form | None:
         if isinstance(a, Leaf) and isinstance(b, Leaf):
@@ -159,8 +161,6 @@ def options_of(form: Form) -> tuple[Form, ...]:
 
 def _outlives_region(thing: Any) -> bool:
     """Whether it surely holds no value that exists only in the region where it was made."""
-    if found := describing.entries_of(thing):
-        return found.source is not None
     if isinstance(thing, StandIn):
         return type(thing) in (foreign.Foreign, choices.Lost)
     if isinstance(thing, slice | set | BaseException):

@@ -7,7 +7,7 @@ from typing import Any
 
 from tracer.capture.attempt import context
 from tracer.capture.flow import errors
-from tracer.capture.objects import foreign, hooked, proxies
+from tracer.capture.objects import containers, foreign, hooked, proxies
 from tracer.capture.values import placeholders, text
 from tracer.capture.values.base import Opens, Placeholder, StandIn, leaves, map_leaves
 
@@ -38,18 +38,23 @@ def holds_traced(tree: Any) -> bool:
 def frozen(tree: Any) -> Any:
     """`tree` as it is now, whatever is written to it later."""
 
-    def leaf(thing: Any) -> Any:
+    def copy(thing: Any) -> Any:
         return placeholders.new_array(thing.sym) if placeholders.is_array(thing) else thing
 
-    return opened(tree, leaf)
+    def leaf(thing: Any) -> Any:
+        if type(thing) is containers.Container and thing._rows():
+            return thing.copy()  # Opened, it would print as an array.
+        return frozen(thing.opened()) if isinstance(thing, Opens) else opened(thing, copy)
+
+    return map_leaves(leaf, tree)
 
 
-def actual(tree: Any, purpose: str) -> Any:
+def actual(tree: Any, purpose: str, hint: str | None = None) -> Any:
     """The real object that `tree` stands for, which must be known."""
 
     def leaf(thing: Any) -> Any:
         if isinstance(thing, placeholders.Traced):
-            return thing.actual(purpose)
+            return thing.actual(purpose, hint)
         if not isinstance(thing, StandIn):
             return thing
         if isinstance(thing, str):
@@ -66,4 +71,5 @@ def actual(tree: Any, purpose: str) -> Any:
 def as_key(key: Any) -> Any:
     """A key of a dict with its traced parts known."""
     traced = any(isinstance(leaf, Placeholder | text.Text) for leaf in leaves(key))
-    return actual(key, "a key of a dict") if traced else key
+    hint = "keep an array with an entry for each key, as np.bincount gives"
+    return actual(key, "a key of a dict", hint) if traced else key

@@ -6,11 +6,12 @@ import collections
 import copy
 import functools
 import operator
-from collections.abc import Iterator, MutableSequence
+from collections.abc import Callable, Iterator, MutableSequence
 from typing import Any
 
 import numpy as np
 
+from ir import functions as fn
 from tracer.capture.attempt import context, needs
 from tracer.capture.attempt.journal import BEFORE_TRACING, Slot
 from tracer.capture.calls import dispatch, lists, protocols
@@ -19,7 +20,15 @@ from tracer.capture.objects import inputs, owning, proxies, rows, shadows
 from tracer.capture.prelude import sequences
 from tracer.capture.runtime.sources import Source
 from tracer.capture.values import placeholders
-from tracer.capture.values.base import BINARY_METHODS, ITEM_METHODS, Opens, forwards, is_plain
+from tracer.capture.values.base import (
+    BINARY_METHODS,
+    ITEM_METHODS,
+    Opens,
+    forwards,
+    is_plain,
+    leaves,
+    map_leaves,
+)
 from tracer.capture.values.buffers import Memory
 
 LONG = 16
@@ -80,6 +89,16 @@ class Container(Opens):
         made.maxlen = self.maxlen
         return made
 
+    def _mapped(self, change: Callable[[Any], Any]) -> Container:
+        items = map(change, self._items())
+        base = _base(self._kind)
+        return self._like(base(items, self.maxlen) if base is collections.deque else base(items))
+
+    def _twin(self, contents: Any) -> Container:
+        """The same items in another form. A write to it leaves this one unreadable."""
+        (made := self._like(contents))._memory.may_share(self._memory)
+        return made
+
     def _held(self) -> Any:
         self._memory.load()
         if self._unread:
@@ -122,15 +141,20 @@ class Container(Opens):
 
     def append(self, item: Any) -> None:
         held = self._checked() if self._kind is list else self._held()
+        if any(map(choices.may_be_unset, leaves(item))):
+            item = map_leaves(choices.settled, item)
         if type(held) is not rows.Rows:
             self._edit(held).append(item)
             return
         context.locate()
-        self._write(held.replaced(held.length, choices.settled(item)))
+        self._write(held.replaced(held.length, item))
         if self.maxlen is not None:
             branches.branch(self.__len__() > self.maxlen, self.popleft, lambda: None)
 
     def insert(self, index: Any, item: Any) -> None:
+        if self.maxlen is not None:
+            room = fn.size(placeholders.as_dim(self.__len__())) < self.maxlen
+            fn.require(room, "IndexError", "deque already at its maximum size")
         if held := self._rows(index, item):
             self._write(held.inserted(index, item))
         else:

@@ -3,33 +3,37 @@
 from __future__ import annotations
 
 import collections
+import numbers
 from collections.abc import Callable, Iterator, Mapping, MutableMapping
 from typing import Any
 
+import attrs
 import numpy as np
 
+from ir import functions as fn
 from tracer.capture.attempt import context, needs
-from tracer.capture.calls import dispatch
-from tracer.capture.flow import choices
+from tracer.capture.calls import dispatch, numpy_calls
+from tracer.capture.flow import choices, errors
+from tracer.capture.merging import describing
 from tracer.capture.objects import actuals, owning, proxies, shadows
 from tracer.capture.objects.entries import Entries
-from tracer.capture.prelude import sequences
 from tracer.capture.runtime.missing import UNSET
 from tracer.capture.runtime.sources import Source
-from tracer.capture.values.base import Opens, Placeholder
+from tracer.capture.values import placeholders
+from tracer.capture.values.base import Opens
+from tracer.capture.values.buffers import Doubt
 
 
 def _key(key: Any) -> Any:
+    key = key.number if type(key) is _NewKey else key
     return key if type(key) is str else actuals.as_key(key)
 
 
-def _for_each_key(method: Callable[..., Any]) -> Callable[..., Any]:
-    """A key may be one of several, as the state of a machine is."""
+@attrs.frozen
+class _NewKey:
+    """A number from the data that equals none of the keys."""
 
-    def branching(self: TracedDict, key: Any, *rest: Any, **named: Any) -> Any:
-        return choices.split(key, lambda option: method(self, option, *rest, **named))
-
-    return branching
+    number: Any
 
 
 class TracedDict(Opens, MutableMapping[Any, Any]):
@@ -64,23 +68,46 @@ class TracedDict(Opens, MutableMapping[Any, Any]):
     def opened(self) -> dict[Any, Any]:
         return {key: self[key] for key in self}
 
-    @_for_each_key
+    def _chosen(self, key: Any) -> Any:
+        """A number from the data as a choice: a new key, or one of the few that there are."""
+        by_data = isinstance(key, placeholders.TracedValue) and needs.causes_of([key.value]).data
+        if not by_data or len(self) > choices.MOST_OPTIONS:
+            return key
+        keys, tag = [x for x in self if isinstance(x, numbers.Number | np.bool_)], fn.size(0)
+        for position, known in enumerate(keys, 1):
+            tag = fn.where(numpy_calls.symbolic(key == known), position, tag)
+        doubt = Doubt(context.locate().builder.location)
+        return choices.Choice(tag.value, (_NewKey(key), *keys), doubt)
+
+    def _value(self, key: Any) -> Any:
+        return UNSET if type(key) is _NewKey else self._entries.get(_key(key))
+
     def __getitem__(self, key: Any) -> Any:
-        by_data = isinstance(key, Placeholder) and needs.causes_of([key.sym.value]).data
-        if by_data and self._factory is None and len(self) <= choices.MOST_OPTIONS:
-            return dispatch.call(sequences.look_up, (self, key), {})
-        if (value := self._entries.get(key := _key(key))) is not UNSET:
+        merged = choices.split(key := self._chosen(key), self._item)
+        return merged if (picked := self._picked(key)) is None else picked
+
+    def _picked(self, key: Any) -> choices.Choice | None:
+        """The items themselves, for `sums[label] += x`. A branch would give a copy."""
+        if type(key := choices.narrowed(key)) is not choices.Choice:
+            return None
+        values = tuple(map(self._value, key._options))
+        may_change = all(map(describing.memory_of, values))
+        return choices.Choice(key._tag, values, key._doubt) if may_change else None
+
+    def _item(self, key: Any) -> Any:
+        if (value := self._value(key)) is not UNSET:
             return value
         if self._factory is not None:
-            self[key] = value = dispatch.call(self._factory, (), {})
+            self._entries.set(_key(key), value := dispatch.call(self._factory, (), {}))
             return value
+        key = key.number if type(key) is _NewKey else _key(key)
         if (missing := proxies.class_attribute(self._kind, "__missing__")) is UNSET:
-            raise KeyError(key)
+            raise errors.new_error(KeyError, (key,), {})
         return dispatch.call(missing, (self, key), {})
 
-    @_for_each_key
     def __setitem__(self, key: Any, value: Any) -> None:
-        self._entries.set(_key(key), value)
+        if not choices.is_same(value, self._picked(key := self._chosen(key))):
+            choices.split(key, lambda option: self._entries.set(_key(option), value))
 
     def __delitem__(self, key: Any) -> None:
         if key not in self:
@@ -88,13 +115,15 @@ class TracedDict(Opens, MutableMapping[Any, Any]):
         self._entries.set(_key(key), UNSET)
 
     def __contains__(self, key: Any) -> Any:
-        value = self._entries.get(_key(key))
-        return choices.split(value, lambda option: option is not UNSET, unset=True)
+        return self._with_value(key, lambda value: value is not UNSET)
 
-    @_for_each_key
     def get(self, key: Any, default: Any = None) -> Any:
-        value = self._entries.get(_key(key))
-        return choices.split(value, lambda x: default if x is UNSET else x, unset=True)
+        return self._with_value(key, lambda value: default if value is UNSET else value)
+
+    def _with_value(self, key: Any, use: Callable[[Any], Any]) -> Any:
+        return choices.split(
+            self._chosen(key), lambda option: choices.split(self._value(option), use, unset=True)
+        )
 
     def setdefault(self, key: Any, default: Any = None) -> Any:
         self[key] = value = self.get(key, default)

@@ -5,7 +5,7 @@ from __future__ import annotations
 import collections
 import copy
 import functools
-from collections.abc import Callable, Container
+from collections.abc import Callable, Container, Iterator
 from operator import itemgetter, methodcaller
 from types import FunctionType, MethodType
 from typing import Any
@@ -168,27 +168,26 @@ class Writer:
         return Apply(type(thing), [items, *limit])
 
     def _rows(self, thing: rows.Rows) -> Recipe:
-        count, columns = self.of(thing.count), [self.value(x.value) for x in thing.filled()]
+        columns = (self.value(column.value) for column in thing.filled())
+        return self._items(thing.item, columns, self.of(thing.count))
 
-        def items(run: Run) -> list[Any]:
-            arrays = (column(run) for column in columns)
-            return list(item(iter([np.array(x) for x in arrays]), count(run)))
-
-        item = self._items(thing.item)
-        return items
-
-    def _items(self, form: forms.Form) -> Callable[[Any, int], Any]:
-        """From the columns of some rows to their items."""
+    def _items(self, form: forms.Form, columns: Iterator[Recipe], count: Recipe) -> Recipe:
+        """The list that some rows make."""
         if not form.varies:
-            return lambda _, count: [form.thing] * count
-        if isinstance(form, forms.Leaf):
-            kind = form.kind
-            return lambda columns, _: next(columns).tolist() if kind == "number" else next(columns)
-        assert isinstance(form, forms.Group)
-        parts, real = list(map(self._items, form.items)), form.real
-        return lambda columns, count: [
-            real(list(x)) for x in zip(*[p(columns, count) for p in parts])
-        ]
+            return Apply(lambda item, count: [item] * count, [self.of(form.thing), count])
+        if isinstance(form, forms.Group):
+            parts = [self._items(item, columns, count) for item in form.items]
+            return Apply(
+                lambda n, *lists: [form.real(x) for _, *x in zip(range(n), *lists)], [count, *parts]
+            )
+        column = next(columns)
+        if isinstance(form, forms.OneOf):
+            options = [self._items(option, columns, count) for option in form.options]
+            return Apply(lambda *lists: [x[tag] for tag, *x in zip(*lists)], [column, *options])
+        assert isinstance(form, forms.Leaf)
+        return Apply(
+            np.ndarray.tolist if form.kind == "number" else list, [Apply(np.array, [column])]
+        )
 
     def _captured(self, thing: Any) -> Recipe | None:
         """The user's object, where `thing` stands for one."""
@@ -204,7 +203,12 @@ class Writer:
         return None
 
     def _container(self, thing: containers.Container, _: Once) -> Recipe:
-        return (not self.copies and self._captured(thing)) or self.of(thing._held())
+        if not self.copies and (captured := self._captured(thing)):
+            return captured
+        items = self.of(thing._held())
+        if issubclass(thing.__class__, collections.deque):  # Its rows give a list.
+            return Apply(collections.deque, [items, Found(thing.maxlen)])
+        return items
 
     def _mapping(self, thing: mappings.TracedDict, _: Once) -> Recipe:
         if not self.copies and (captured := self._captured(thing)):

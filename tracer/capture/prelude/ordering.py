@@ -63,7 +63,8 @@ def nlargest(n: Any, iterable: Any, key: Any = None) -> Any:
 def _bisect(side: Any, a: Any, x: Any, lo: Any, hi: Any, key: Any) -> Any:
     hi = len(a) if hi is None else hi
     if key is None and isinstance(x, (int, float, np.number)):
-        return lo + int(np.searchsorted(a[lo:hi], x, side))
+        passed = int(np.searchsorted(a[lo:hi], x, side))
+        return lo + passed * bool(side == "right" or x == x)  # No item is less than NaN.
     while lo < hi:
         middle = (lo + hi) // 2
         item = a[middle] if key is None else key(a[middle])
@@ -94,21 +95,25 @@ def keys_of(items: Any, key: Any) -> Any:
     return [key(item) for item in items]
 
 
-def sort_order(keys: Any, reverse: bool) -> Any:
-    """Python's order of numbers or tuples of numbers: stable, also in reverse."""
-    keys = keys[::-1] if reverse else keys
-    order = np.arange(len(keys))
-    for column in list(keys.reshape(len(keys), math.prod(keys.shape[1:])).T)[::-1]:
-        order = order[np.argsort(column[order], kind="stable")]
-    return (len(keys) - 1 - order)[::-1] if reverse else order
+def columns_of(keys: Any) -> Any:
+    keys = np.array(keys)
+    return tuple(keys.reshape(len(keys), math.prod(keys.shape[1:])).T)
 
 
-def in_order(items: Any, keys: Any, reverse: bool) -> Any:
-    return [items[position] for position in sort_order(keys, reverse)]
+def sort_order(columns: Any, reverse: bool) -> Any:
+    """Python's order of the rows that these make: stable, also in reverse."""
+    order = np.arange(count := len(columns[0]))
+    for column in columns[::-1]:
+        order = order[np.argsort((column[::-1] if reverse else column)[order], kind="stable")]
+    return (count - 1 - order)[::-1] if reverse else order
+
+
+def in_order(items: Any, columns: Any, reverse: bool) -> Any:
+    return [items[position] for position in sort_order(columns, reverse)]
 
 
 def most_common(items: Any, counts: Any, n: Any) -> Any:
-    return in_order(items, np.array(counts), True)[: None if n is None else max(n, 0)]
+    return in_order(items, (np.array(counts),), True)[: None if n is None else max(n, 0)]
 
 
 def inserted_in_order(items: Any, keys: Any, reverse: bool) -> Any:

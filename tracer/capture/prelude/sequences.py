@@ -46,13 +46,6 @@ def index(items: Any, wanted: Any) -> Any:
     raise ValueError("the item is not in the list")
 
 
-def look_up(mapping: Any, wanted: Any) -> Any:
-    for key, value in mapping.items():
-        if key == wanted:
-            return value
-    raise KeyError(wanted)
-
-
 def remove(items: Any, wanted: Any) -> None:
     items.pop(index(items, wanted))
 

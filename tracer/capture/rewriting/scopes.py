@@ -48,6 +48,11 @@ def declared(nodes: Iterable[ast.AST], kind: type[ast.Global | ast.Nonlocal]) ->
     return frozenset(name for node in walk(nodes) if isinstance(node, kind) for name in node.names)
 
 
+def named(nodes: Iterable[ast.AST]) -> Names:
+    """What `:=` sets. In a comprehension, those are variables of the function around it."""
+    return frozenset(node.target.id for node in walk(nodes) if isinstance(node, ast.NamedExpr))
+
+
 def mentioned(*nodes: ast.AST | None) -> Names:
     inside = (inner for node in nodes if node for inner in ast.walk(node))
     return frozenset(node.id for node in inside if isinstance(node, ast.Name))

@@ -272,7 +272,8 @@ class _Statements(_Nested):
     def _can_gather(self, node: Any) -> bool:
         return (
             self.hoisted is not None
-            and can_defer(node)
+            and not scopes.holds([node], ast.Yield, ast.YieldFrom, ast.Await)
+            and not scopes.named([node]) & self.global_names
             and not any(g.is_async for g in node.generators)
         )
 
@@ -289,7 +290,8 @@ class _Statements(_Nested):
                 body = ast.If(test, [body], [])
             body = ast.For(clause.target, clause.iter if index else load(source), [body], [])
             body.short = SHORT_COMPREHENSION  # type: ignore[attr-defined]
-        made = located(definition(name, (sink, source), [body]), node)
+        outer = [ast.Nonlocal(sorted(named))] if (named := scopes.named([node])) else []
+        made = located(definition(name, (sink, source), [*outer, body]), node)
         inner = _Statements(made, self.first_parameter)
         made.body = inner.function(made)
         assert self.hoisted is not None

@@ -58,6 +58,8 @@ class Memory(Slot):
 
     def load(self) -> Any:
         if isinstance(doubt := self.held, Doubt):
+            if not doubt.loop:
+                context.current().plan.keep_apart(doubt.at)
             needs.needs_python(
                 "this may share memory with something that was written to since, but whether it"
                 f" does is known only at run time, after {doubt.at}",
