@@ -82,9 +82,7 @@ def _tolist(x: Any) -> Any:
         return _item(x)
     if len(_shape(x)) > 1:
         return dispatch.call(arrays.nested_lists, (x,), {})
-    kind = placeholders.dtype_of(x).kind
-    dtype = {"b": bool, "f": float, "c": complex}.get(kind, int)
-    return containers.Container(list, rows.Rows.of_array(x.sym.astype(dtype), "number"))
+    return containers.Container(list, rows.Rows.of_array(numbers.as_pythons(x.sym), "number"))
 
 
 def _view(x: Any, dtype: Any = None) -> Any:

@@ -25,16 +25,23 @@ def copied(thing: Any, made: dict[int, Any] | None = None) -> Any:
     return made[id(thing)][1]
 
 
+def of_items(thing: Any, change: Callable[[Any], Any]) -> Any:
+    """A dict, a list or a tuple like `thing`, with `change` of each item."""
+    if type(thing) is mappings.TracedDict:
+        (made := thing.copy()).update(map_leaves(change, thing.opened()))
+        return made
+    return (
+        thing._mapped(change) if type(thing) is containers.Container else map_leaves(change, thing)
+    )
+
+
 def _copy_of(thing: Any, inner: Callable[[Any], Any], method: str, *memo: Any) -> Any:
     if is_plain(thing) or (type(thing) is proxies.Proxy and proxies.is_definition(thing)):
         return thing
-    if type(thing) is mappings.TracedDict:
-        (made := thing.copy()).update(map_leaves(inner, thing.opened()))
-        return made
-    if type(thing) is containers.Container:
-        return owning.own(thing.__class__(map(inner, thing))) if memo else thing.copy()
-    if isinstance(thing, tuple):
-        return map_leaves(inner, thing)
+    if type(thing) is containers.Container and not memo:
+        return thing.copy()
+    if type(thing) in (mappings.TracedDict, containers.Container) or isinstance(thing, tuple):
+        return of_items(thing, inner)
     if isinstance(thing, Placeholder):
         return attributes.get(thing, "__copy__")() if placeholders.is_array(thing) else thing
     if type(thing) is not proxies.Proxy:

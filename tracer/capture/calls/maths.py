@@ -89,8 +89,9 @@ def _isclose(a: Any, b: Any, *, rel_tol: Any = 1e-9, abs_tol: Any = 0.0) -> Sym:
 
 
 def _on_integers(name: str, *operands: Any) -> Sym:
+    integers = (fn.size(fn.as_dim(x)) for x in operands)
     return functools.reduce(
-        functools.partial(fn.apply, name), (fn.size(fn.as_dim(x)) for x in operands)
+        functools.partial(fn.apply, name), integers, fn.size(getattr(math, name)())
     )
 
 

@@ -139,6 +139,8 @@ def _map(function: Any, *iterables: Any) -> Any:
 
 
 def _count(start: Any = 0, step: Any = 1) -> Any:
+    if not all(isinstance(x, int | np.integer) for x in (start, step)):
+        return owning.own(itertools.accumulate(itertools.repeat(step), initial=start))  # It rounds.
     return steps.Stepper(steps.Steps(lambda i: start + step * number(i), steps.ENDLESS))
 
 

@@ -3,7 +3,9 @@
 from __future__ import annotations
 
 import dataclasses
+import functools
 import operator
+from collections.abc import Callable
 from typing import Any
 
 from tracer.capture.calls import copying, dispatch, protocols
@@ -17,15 +19,21 @@ def replace(thing: Any, /, **changes: Any) -> Any:
 
 
 def as_dict(thing: Any) -> Any:
-    if not dataclasses.is_dataclass(kind := thing.__class__):
-        return copying.copied(thing, {})
-    return owning.own({f.name: as_dict(getattr(thing, f.name)) for f in dataclasses.fields(kind)})
+    return _converted(owning.own, thing)
 
 
 def as_tuple(thing: Any) -> Any:
-    if not dataclasses.is_dataclass(kind := thing.__class__):
-        return copying.copied(thing, {})
-    return tuple(as_tuple(getattr(thing, field.name)) for field in dataclasses.fields(kind))
+    return _converted(lambda fields: tuple(fields.values()), thing)
+
+
+def _converted(make: Callable[[dict[str, Any]], Any], thing: Any) -> Any:
+    """A deep copy, with what `make` gives for the fields of each record in it."""
+    inner, kind = functools.partial(_converted, make), thing.__class__
+    if dataclasses.is_dataclass(kind):
+        return make({f.name: inner(getattr(thing, f.name)) for f in dataclasses.fields(kind)})
+    if issubclass(kind, list | tuple | dict):
+        return copying.of_items(thing, inner)
+    return copying.copied(thing, {})
 
 
 def class_behind(thing: Any) -> Any:

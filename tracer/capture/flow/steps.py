@@ -217,13 +217,18 @@ def backwards(iterable: Any) -> Steps:
 
 
 def combined(*iterables: Any, repeat: int = 1) -> Steps:
-    """`itertools.product`"""
-    parts = list(map(steps_of, iterables)) * repeat
+    """`itertools.product`, which takes all items at first."""
+    parts = [steps_of(x.copy() if _holds_values(x) else x) for x in iterables] * repeat
     counts = [part.count for part in parts]
     return Steps(
         lambda i: tuple(map(Steps.at, parts, _unravelled(i, counts))),
         product(counts),
     )
+
+
+def _holds_values(iterable: Any) -> bool:
+    is_vector = placeholders.is_array(iterable) and len(iterable._view.shape) == 1
+    return is_vector or type(iterable) is containers.Container
 
 
 def _unravelled(flat: Dim, counts: Sequence[Dim]) -> list[Dim]:

@@ -38,6 +38,8 @@ def fromfunction(function: Any, shape: Any, *, dtype: Any = float, **kwargs: Any
 
 def fromiter(items: Any, dtype: Any, count: Any = -1) -> Any:
     array = np.array(list(items), dtype)
+    if len(array) < count:
+        raise ValueError("the iterator is too short")
     return array if count < 0 else array[:count]
 
 

@@ -163,6 +163,11 @@ def to_number(x: Sym) -> Sym:
     if x.size != 1:
         message = "can only convert an array of size 1 to a Python scalar"
         fn.require(fn.size(x.size) == 1, "ValueError", message)
-    x = fn.reshaped(x, ())
-    kinds = {"b": BOOL, "f": F64, "c": complex}
-    return x.astype(kinds[x.dtype.kind]) if x.dtype.kind in kinds else to_integer(x)  # type: ignore[arg-type]
+    return as_pythons(fn.reshaped(x, ()))
+
+
+def as_pythons(x: Sym) -> Sym:
+    """In the dtype of the Python numbers that its elements become."""
+    if x.dtype == "u8":
+        require_64_bits((x <= INT_MAX).all())
+    return Sym(x.value).astype({"b": bool, "f": float, "c": complex}.get(x.dtype.kind, int))

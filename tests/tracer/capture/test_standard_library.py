@@ -1,0 +1,60 @@
+"""Where Python's own functions round, copy or raise."""
+
+import bisect
+import dataclasses
+import itertools
+import math
+
+import numpy as np
+import pytest
+
+import tracer
+from tests.tracer.oracle import noise, same_as_numpy
+
+
+@dataclasses.dataclass
+class Part:
+    size: float
+    parts: list
+
+
+@same_as_numpy((noise(12),))
+def test_a_count_of_floats_rounds_at_each_step(x):
+    return [int(10 * t) for _, t in zip(x, itertools.count(0.0, 0.1))]
+
+
+@same_as_numpy((np.arange(5),))
+def test_a_product_takes_its_items_at_first(x):
+    total = 0
+    for a, b in itertools.product(x, x):
+        x[-1] += 1
+        total += a * b
+    return total
+
+
+@same_as_numpy((np.array([-6, 4]),))
+def test_the_divisor_and_multiple_of_one_integer_are_positive(x):
+    return math.gcd(x[0]), math.lcm(x[0]), math.gcd(x[0], x[1])
+
+
+@same_as_numpy((np.array([np.nan, 2.0]),))
+def test_no_item_is_less_or_greater_than_nan(x):
+    return [find([1.0, 2.0, 3.0], v) for find in (bisect.bisect_left, bisect.bisect) for v in x]
+
+
+@same_as_numpy((np.ones(5),), (np.array([1.0, 0, 0, 0, 1]),))
+def test_fromiter_needs_as_many_items_as_it_is_told(x):
+    return np.fromiter((v for v in x if v > 0), float, count=3)
+
+
+@same_as_numpy((noise(2),))
+def test_records_inside_containers_are_converted(x):
+    whole = Part(x[0], [Part(x[1], []), {"spare": (Part(1.0, []),)}])
+    return dataclasses.asdict(whole), dataclasses.astuple(whole)
+
+
+def test_tolist_does_not_wrap_large_unsigned_integers():
+    jitted = tracer.jit(lambda x: x.tolist())
+    assert jitted(np.uint64([1, 2**63 - 1])) == [1, 2**63 - 1]
+    with pytest.raises(OverflowError, match="64 bits"):
+        jitted(np.uint64([1, 2**63]))
