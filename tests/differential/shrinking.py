@@ -36,7 +36,8 @@ def _is_program(source):
 
 
 def _functions(tree):
-    return [node for node in tree.body if isinstance(node, ast.FunctionDef)]
+    """`arguments` and `f`, which follow any helpers."""
+    return [node for node in tree.body if isinstance(node, ast.FunctionDef)][-2:]
 
 
 def _tidied(tree):
