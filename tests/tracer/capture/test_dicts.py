@@ -1,8 +1,9 @@
-"""Dicts in which numbers from the data are looked up."""
+"""Dicts in which numbers from the data are looked up, and subclasses with ways of their own."""
 
 import collections
 
 import numpy as np
+import pytest
 
 from tests.tracer.oracle import noise, refusal, same_as_numpy
 
@@ -51,3 +52,49 @@ def test_a_new_key_is_refused():
         return counts
 
     assert "a key of a dict must be known" in refusal(count, *CODES)
+
+
+@same_as_numpy((collections.defaultdict(list),), (collections.Counter(),), ({"a": 1},))
+def test_pop_fills_nothing_in(table):
+    return table.pop("a", None), len(table)
+
+
+@same_as_numpy(())
+def test_ordered_dicts_are_compared_in_order():
+    first, second = collections.OrderedDict(a=1, b=2), collections.OrderedDict(b=2, a=1)
+    return first == second, first == dict(second), first != dict(second)
+
+
+class Doubling(list):
+    def append(self, item):
+        super().append(2 * item)
+
+
+class Cyclic(list):
+    def __getitem__(self, index):
+        return super().__getitem__(index % len(self))
+
+
+class Rounding(dict):
+    def __setitem__(self, key, value):
+        super().__setitem__(key, round(value))
+
+
+@pytest.mark.parametrize(
+    ("use", "thing", "method"),
+    [
+        (lambda x: x.update({"a": 1}), collections.Counter(a=2), "Counter.update"),  # here
+        (lambda x: x + x, collections.Counter(a=2), "Counter.__add__"),  # here
+        (lambda x: x | x, collections.Counter(a=2), "Counter.__or__"),  # here
+        (lambda x: x.append(1), Doubling(), "Doubling.append"),  # here
+        (lambda x: x[3], Cyclic([1, 2]), "Cyclic.__getitem__"),  # here
+        (lambda x: x.setdefault("a", 0.5), Rounding(), "Rounding.__setitem__"),  # here
+    ],
+)
+def test_a_method_that_a_subclass_overrides_is_refused(use, thing, method):
+    assert f"{method} is not traced" in refusal(use, thing)
+
+
+@same_as_numpy((Rounding(a=1.5), Doubling([2.0])))
+def test_the_other_methods_of_such_a_class_work(table, items):
+    return table["a"] * items[0], table.get("b"), items.pop()

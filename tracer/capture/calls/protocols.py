@@ -144,6 +144,8 @@ def attribute(owner: Any, name: str, *default: Any) -> Any:
         if isinstance(owner, placeholders.Traced):
             is_special = name.startswith("__") and hasattr(owner.__class__, name)
             return getattr(owner, name) if is_special else attributes.get(owner, name)
+        if isinstance(owner, Opens) and hasattr(type(owner), name):
+            proxies.require_built_in(owner, name)
         if isinstance(owner, StandIn):
             value = getattr(owner, name)
             if default and choices.may_be_unset(value):

@@ -247,6 +247,8 @@ class Container(Opens):
             index += 1
 
     def __getattr__(self, name: str) -> Any:
+        if hasattr(_base(self._kind), name):
+            proxies.require_built_in(self, name)
         if name in ("index", "remove", "count") and not issubclass(self._kind, set):
             return functools.partial(getattr(sequences, name), self)
         if not name.startswith("__") and hasattr(_base(self._kind), name):
@@ -269,6 +271,7 @@ def _base(kind: type) -> type:
 
 def captured(real: Any, source: Source) -> Container:
     trace, made = context.current(), Container(type(real), [], BEFORE_TRACING)
+    proxies.require_built_in(made, *ITEM_METHODS)
     made._unread, made.maxlen = (real, source), getattr(real, "maxlen", None)
     trace.memories.append((source, made._memory))
     trace.captured[made._contents] = (source.then("appended", None), [])

@@ -20,7 +20,7 @@ from tracer.capture.objects.entries import Entries
 from tracer.capture.runtime.missing import UNSET
 from tracer.capture.runtime.sources import Source
 from tracer.capture.values import placeholders
-from tracer.capture.values.base import Opens
+from tracer.capture.values.base import BINARY_METHODS, Opens, forwards
 from tracer.capture.values.buffers import Doubt
 
 
@@ -36,6 +36,12 @@ class _NewKey:
     number: Any
 
 
+def _not_of_dicts(self: TracedDict, name: str, *_: Any) -> Any:
+    proxies.require_built_in(self, name)
+    return NotImplemented
+
+
+@forwards(_not_of_dicts, *BINARY_METHODS)
 class TracedDict(Opens, MutableMapping[Any, Any]):
     __slots__ = ("_entries", "_factory", "_kind")
 
@@ -106,13 +112,23 @@ class TracedDict(Opens, MutableMapping[Any, Any]):
         return dispatch.call(missing, (self, key), {})
 
     def __setitem__(self, key: Any, value: Any) -> None:
+        if self._entries.source:
+            proxies.require_built_in(self, "__setitem__", "__getitem__")
         if not choices.is_same(value, self._picked(key := self._chosen(key))):
             choices.split(key, lambda option: self._entries.set(_key(option), value))
 
     def __delitem__(self, key: Any) -> None:
-        if key not in self:
+        proxies.require_built_in(self, "__delitem__")
+        self.pop(key)
+
+    def pop(self, key: Any, *default: Any) -> Any:
+        if key in self:
+            value = self[key]
+            self._entries.set(_key(key), UNSET)
+            return value
+        if not default:
             raise KeyError(key)
-        self._entries.set(_key(key), UNSET)
+        return default[0]
 
     def __contains__(self, key: Any) -> Any:
         return self._with_value(key, lambda value: value is not UNSET)
@@ -155,13 +171,23 @@ class TracedDict(Opens, MutableMapping[Any, Any]):
         made.update(self)
         return made
 
+    def __eq__(self, other: Any) -> bool:
+        proxies.require_built_in(self, "__eq__")
+        in_order = all(isinstance(x, collections.OrderedDict) for x in (self, other))
+        return (not in_order or list(self) == list(other)) and super().__eq__(other)
+
+    def __ne__(self, other: Any) -> bool:
+        return not self == other
+
     def __or__(self, other: Any) -> TracedDict:
+        proxies.require_built_in(self, "__or__")
         return self.copy().__ior__(other)
 
     def __ror__(self, other: Any) -> TracedDict:
         return TracedDict.of(other).__ior__(self)
 
     def __ior__(self, other: Any) -> TracedDict:
+        proxies.require_built_in(self, "__ior__")
         self.update(other)
         return self
 

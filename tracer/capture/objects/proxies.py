@@ -5,6 +5,7 @@ It follows Python's rules for attributes, so that each method and property is tr
 
 from __future__ import annotations
 
+import collections
 import functools
 from collections.abc import Callable
 from types import FunctionType, MemberDescriptorType, MethodType, ModuleType
@@ -294,3 +295,12 @@ def of_subclass(container: Any, name: str) -> Any:
         if (fallback := class_attribute(kind, "__getattr__")) is not UNSET:
             return dispatch.call(fallback, (container, name), {})
     raise AttributeError(f"'{kind.__name__}' object has no attribute '{name}'")
+
+
+def require_built_in(container: Any, *names: str) -> None:
+    """The stand-in for a dict or a list has only the methods of the built-in class."""
+    kind = container.__class__
+    for name in names if issubclass(kind, dict | list | set | collections.deque) else ():
+        is_plain_copy = (kind, name) == (collections.Counter, "copy")
+        if type(getattr(kind, name, None)) is FunctionType and not is_plain_copy:
+            context.refuse(f"{kind.__name__}.{name} is not traced", "use a plain dict or list")
