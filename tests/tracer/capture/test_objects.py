@@ -286,3 +286,78 @@ def test_a_history_that_is_read_settles_on_one_trace():
 
     assert [f(ramp(1) * n) for n in range(12)][2:] == list(range(1, 11))
     assert traces(f) <= 4
+
+
+@attrs.define
+class Gauge:
+    level: float = attrs.field(converter=abs)
+    limit: int = attrs.field(default=1, validator=attrs.validators.instance_of(int))
+    note: str = ""
+
+
+def test_an_assignment_that_attrs_would_convert_is_refused():
+    def assign(gauge, x):
+        gauge.limit, gauge.note = 2, "set"
+        gauge.level = x[1]  # here
+
+    assert "would convert Gauge.level" in refusal(assign, Gauge(1.0), *V)
+
+
+class Meter:
+    def __init__(self):
+        self.total, self.spare, self.deleted = 5.0, 1.0, []
+
+    @property
+    def reading(self):
+        return self.total
+
+    @reading.deleter
+    def reading(self):
+        self.total = 0.0
+
+    def __delattr__(self, name):
+        self.deleted.append(name)
+        super().__delattr__(name)
+
+    def __getstate__(self):
+        return {**vars(self), "total": 0.0}
+
+
+@same_as_numpy(())
+def test_del_follows_the_class():
+    meter = Meter()
+    del meter.reading, meter.spare
+    return meter.total, meter.deleted, hasattr(meter, "spare")
+
+
+def test_a_copy_that_the_class_would_change_is_refused():
+    assert "__getstate__" in refusal(lambda meter: copy.copy(meter).total, Meter())  # here
+
+
+class Left:
+    def __mul__(self, other):
+        return NotImplemented
+
+    def __add__(self, other):
+        return 1
+
+
+class Right:
+    def __rmul__(self, other):
+        return 2
+
+
+class Heir(Left):
+    def __radd__(self, other):
+        return 3
+
+
+@same_as_numpy(())
+def test_an_operator_asks_the_object_on_its_right():
+    product = Left()
+    product *= Right()
+    return Left() * Right(), product, Left() + Right(), Left() + Heir(), Heir() + Left()
+
+
+def test_an_object_as_an_index_is_refused():
+    assert "a Right cannot be compiled" in refusal(lambda x: x[Right()], *V)  # here

@@ -6,7 +6,7 @@ from collections.abc import Callable
 from typing import Any
 
 from tracer.capture.attempt import context
-from tracer.capture.calls import attributes, dispatch
+from tracer.capture.calls import attributes, dispatch, overloads
 from tracer.capture.objects import containers, mappings, owning, proxies
 from tracer.capture.values import placeholders
 from tracer.capture.values.base import (
@@ -48,4 +48,7 @@ def _copy_of(thing: Any, inner: Callable[[Any], Any], method: str, *memo: Any) -
         context.refuse(f"cannot copy a {thing.__class__.__name__} while tracing", "copy it before")
     if hasattr(thing.__class__, method):
         return dispatch.call(getattr(thing, method), tuple(map(owning.own, memo)), {})
+    for name in ("__getstate__", "__setstate__", "__reduce__", "__reduce_ex__"):
+        if overloads.is_written(thing.__class__, name.strip("_")):
+            context.refuse(f"a copy through {name} is not traced", hint=f"define {method}")
     return proxies.instance(thing.__class__, map_leaves(inner, proxies.attributes_of(thing)))

@@ -11,9 +11,10 @@ from typing import Any
 
 from ir.bounds import at_most
 from ir.errors import Error, TraceError
+from ir.functions import Unsupported
 from ir.known import NotKnown
 from tracer.capture.attempt import context, needs
-from tracer.capture.calls import callouts, effects, lists, numpy_calls, python_calls
+from tracer.capture.calls import callouts, effects, lists, numpy_calls, python_calls, records
 from tracer.capture.flow import choices, errors
 from tracer.capture.objects import (
     actuals,
@@ -40,6 +41,11 @@ MOST_ARMS = 2**MOST_CHOICES
 """Beyond this, the arguments that are picked from lists are merged before the call."""
 _NOT_HARMLESS = {open, input, exec, eval, breakpoint, id}
 _REAL_CONTAINERS = (list, dict, set, collections.deque)
+_PLAIN_ACCESS: dict[str, Callable[..., Any]] = {
+    "__getattribute__": getattr,
+    "__setattr__": lambda *args: proxies.set_attribute(*args),
+    "__delattr__": lambda *args: proxies.delete_attribute(*args),
+}
 _READERS = {"index", "count", "copy", "get", "keys", "values", "items"}
 
 
@@ -68,6 +74,8 @@ def guarded(action: Callable[..., Any], /, *args: Any, **kwargs: Any) -> Any:
         return action(*args, **kwargs)
     except NotKnown as error:
         needs.remedy(error.value, error)
+    except Unsupported as error:
+        context.refuse(f"{error} cannot be compiled here", hint="use arrays and plain numbers")
     except Error as error:
         context.fail(
             error if type(error) is TraceError else TraceError(error.message, hint=error.hint)
@@ -161,12 +169,11 @@ def _call_as_is(function: Any, args: Any, kwargs: Any) -> Any:
     owner, name = getattr(function, "__self__", None), getattr(function, "__name__", "")
     if type(owner) is str and name in ("format", "format_map", "join"):
         return text.text(function, *(map(lists.listed, args) if name == "join" else args), **kwargs)
-    if (
-        name in ("__setattr__", "__getattribute__")
-        and type(args[0] if owner is None else owner) is proxies.Proxy
-    ):
+    if name in _PLAIN_ACCESS and type(args[0] if owner is None else owner) is proxies.Proxy:
         proxy, *rest = args if owner is None else (owner, *args)
-        return (proxies.set_attribute if name == "__setattr__" else getattr)(proxy, *rest)
+        if type(function) is FunctionType:
+            records.require_plain_field(proxy, rest[0])
+        return _PLAIN_ACCESS[name](proxy, *rest)
     if getattr(function, "__objclass__", None) in _REAL_CONTAINERS and isinstance(args[0], StandIn):
         return getattr(args[0], name)(*args[1:], **kwargs)
     if type(owner) in _REAL_CONTAINERS and name not in _READERS:

@@ -1,4 +1,4 @@
-"""The special methods of the user's named tuples and enums, which have no stand-in to call them."""
+"""The user's special methods that no stand-in would call, as those of named tuples and enums."""
 
 from __future__ import annotations
 
@@ -9,7 +9,7 @@ from types import FunctionType
 from typing import Any
 
 from tracer.capture.calls import dispatch, operators
-from tracer.capture.objects import libraries
+from tracer.capture.objects import libraries, proxies
 from tracer.capture.values.base import ARITHMETIC
 
 _REFLECTED = {
@@ -55,7 +55,27 @@ def _leaves_it_to_the_other(left: Any, name: str) -> bool:
     return type(left) is tuple or operators.is_number(left)
 
 
+def _are_of_two_classes(left: Any, right: Any) -> bool:
+    return type(left) is type(right) is proxies.Proxy and left.__class__ is not right.__class__
+
+
+def _between_objects(name: str, left: Any, right: Any) -> Any:
+    """Python sees two stand-ins of one class, and so would never ask the right one."""
+    plain = name if name in ARITHMETIC else name[1:]
+    kinds, reflected = (left.__class__, right.__class__), f"__r{plain}__"
+    turns = [(left, f"__{plain}__", right), (right, reflected, left)]
+    inherited, own = (getattr(kind, reflected, None) for kind in kinds)
+    if issubclass(kinds[1], kinds[0]) and own is not inherited:
+        turns.reverse()
+    for turn in [(left, f"__{name}__", right)] * (name != plain) + turns:
+        if (result := proxies.special(*turn)) is not NotImplemented:
+            return result
+    raise TypeError(f"cannot {plain} a {kinds[0].__name__} and a {kinds[1].__name__}")
+
+
 def operate(name: str, *operands: Any) -> Any:
+    if len(operands) == 2 and _are_of_two_classes(*operands):
+        return _between_objects(name, *operands)
     result = by_user(name, *operands)
     return getattr(operator, f"__{name}__")(*operands) if result is NotImplemented else result
 

@@ -1,4 +1,4 @@
-"""`dataclasses` on stand-ins."""
+"""`dataclasses` and `attrs` on stand-ins."""
 
 from __future__ import annotations
 
@@ -8,6 +8,9 @@ import operator
 from collections.abc import Callable
 from typing import Any
 
+import attrs
+
+from tracer.capture.attempt import context
 from tracer.capture.calls import copying, dispatch, protocols
 from tracer.capture.objects import owning, proxies
 from tracer.capture.values.base import COMPARISONS
@@ -34,6 +37,14 @@ def _converted(make: Callable[[dict[str, Any]], Any], thing: Any) -> Any:
     if issubclass(kind, list | tuple | dict):
         return copying.of_items(thing, inner)
     return copying.copied(thing, {})
+
+
+def require_plain_field(thing: Any, name: str) -> None:
+    """The `__setattr__` that a library has written for a class is taken to only store."""
+    kind = thing.__class__
+    field = attrs.fields_dict(kind).get(name) if attrs.has(kind) else None
+    if field and (field.converter, field.on_setattr) != (None, None):
+        context.refuse(f"attrs would convert {kind.__name__}.{name}", "assign it before the call")
 
 
 def class_behind(thing: Any) -> Any:

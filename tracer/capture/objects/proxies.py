@@ -136,8 +136,10 @@ class Proxy(StandIn):
             dispatch.call(method, (self, name, value), {})
 
     def __delattr__(self, name: str) -> None:
-        getattr(self, name)
-        set_attribute(self, name, UNSET)
+        if (method := _own_method(state_of(self).kind, "__delattr__")) is UNSET:
+            delete_attribute(self, name)
+        else:
+            dispatch.call(method, (self, name), {})
 
     def __instancecheck__(self, thing: Any) -> bool:
         return isinstance(thing, real_class(self))
@@ -282,6 +284,20 @@ def set_attribute(proxy: Proxy, name: str, value: Any) -> None:
         dispatch.call(attribute.__set__, (proxy, value), {})
     else:
         state.entries.set(name, value)
+
+
+def delete_attribute(proxy: Proxy, name: str) -> None:
+    """`object.__delattr__`"""
+    attribute = UNSET if is_definition(proxy) else class_attribute(state_of(proxy).kind, name)
+    if isinstance(attribute, property):
+        if attribute.fdel is None:
+            raise AttributeError(f"property '{name}' has no deleter")
+        dispatch.call(attribute.fdel, (proxy,), {})
+    elif type(attribute) is Proxy and hasattr(attribute.__class__, "__delete__"):
+        dispatch.call(attribute.__delete__, (proxy,), {})
+    else:
+        getattr(proxy, name)
+        set_attribute(proxy, name, UNSET)
 
 
 def of_subclass(container: Any, name: str) -> Any:
