@@ -13,7 +13,7 @@ from tracer.capture.calls import (
     overloads,
 )
 from tracer.capture.flow import choices, steps
-from tracer.capture.merging import describing, forms, joining
+from tracer.capture.merging import describing, forms, item_forms, joining
 from tracer.capture.objects import (
     actuals,
     containers,
@@ -67,7 +67,7 @@ def sorted_(items: Any, *, key: Any = None, reverse: Any = False) -> Any:
 def _columns(keys: containers.Container) -> Any:
     """Each part of a tuple keeps its dtype: among floats, large integers would be rounded."""
     held = _as_rows(keys)._held()
-    if type(held) is rows.Rows and rows.is_immutable(held.item):
+    if type(held) is rows.Rows and item_forms.is_immutable(held.item):
         return tuple(map(placeholders.new_array, held.filled()))
     return dispatch.call(ordering.columns_of, (keys,), {})
 
@@ -80,8 +80,8 @@ def _copies_to_sort(items: containers.Container) -> rows.Rows | None:
         return None
     if len(held) > choices.MOST_OPTIONS or any(map(_is_users_object, leaves(held))):
         return None
-    item = rows.item_form(joining.Meeting.here(), rows.item_forms(held))
-    return rows.as_rows(held, item, site) if item and not rows.is_immutable(item) else None
+    item = item_forms.common_form(joining.Meeting.here(), rows.forms_of(held))
+    return rows.as_rows(held, item, site) if item and not item_forms.is_immutable(item) else None
 
 
 def _is_users_object(thing: Any) -> bool:
@@ -102,7 +102,7 @@ def _is_ordered_by_user(keys: containers.Container) -> bool:
 
 def _as_rows(items: containers.Container) -> containers.Container:
     """So that a loop can index them, if they have one form."""
-    item = rows.item_form(joining.Meeting.here(), rows.item_forms(held := items._held()))
+    item = item_forms.common_form(joining.Meeting.here(), rows.forms_of(held := items._held()))
     return containers.Container(list, rows.as_rows(held, item)) if item else items
 
 

@@ -43,7 +43,7 @@ def require_plain_field(thing: Any, name: str) -> None:
     """The `__setattr__` that a library has written for a class is taken to only store."""
     kind = thing.__class__
     field = attrs.fields_dict(kind).get(name) if attrs.has(kind) else None
-    if field and (field.converter, field.on_setattr) != (None, None):
+    if field and any((field.converter, field.on_setattr)):
         context.refuse(f"attrs would convert {kind.__name__}.{name}", "assign it before the call")
 
 

@@ -20,7 +20,7 @@ from tracer.capture.attempt import context, needs
 from tracer.capture.attempt.journal import Log, Slot
 from tracer.capture.calls import protocols
 from tracer.capture.flow import blocks, narrowing
-from tracer.capture.merging import describing, joining, packing
+from tracer.capture.merging import describing, item_forms, joining, packing
 from tracer.capture.objects import containers, originals, rows
 from tracer.capture.runtime.missing import ABSENT, UNSET
 from tracer.capture.values.base import leaves
@@ -202,9 +202,9 @@ class Fork:
         items = []
         for arm, slot in sides:
             with arm.entered():
-                items += rows.item_forms(slot.held)
-        may_choose = rows.data_chooses(items) or needs.causes_of([self.condition]).data
-        if item := rows.item_form(self.meeting, items, may_choose):
+                items += rows.forms_of(slot.held)
+        may_choose = item_forms.data_chooses(items) or needs.causes_of([self.condition]).data
+        if item := item_forms.common_form(self.meeting, items, may_choose):
             for arm, slot in sides:
                 with arm.entered():
                     slot.write(rows.as_rows(slot.held, item))

@@ -16,6 +16,7 @@ from ir.symbolic import Sym
 from tracer.capture.attempt import context, needs
 from tracer.capture.calls import dispatch, hooks
 from tracer.capture.flow import branches, narrowing
+from tracer.capture.merging import item_forms
 from tracer.capture.objects import rows
 from tracer.capture.runtime.missing import UNSET
 from tracer.capture.values import placeholders
@@ -177,7 +178,7 @@ def merged(thing: Any) -> Any:
 
     Choices that meet multiply their arms. This costs a copy, and a write to it may be refused.
     """
-    if type(thing) is Choice and rows.are_alike(thing._options):
+    if type(thing) is Choice and item_forms.are_alike(thing._options):
         return split(thing, lambda option: option)
     return thing
 

@@ -16,6 +16,8 @@ from tracer.capture.attempt import context
 
 MOST_STEPS = 200
 """Of a condition's history that are searched for the tag. An `if` has far fewer."""
+MOST_PREMISES = 50
+"""Of one region, so that a long run of checks does not take quadratic time."""
 _DECIDED_BY = {"logical_and": False, "bitwise_and": False, "logical_or": True, "bitwise_or": True}
 
 
@@ -38,7 +40,7 @@ def possible(tag: Value, count: int) -> list[int]:
     """Those of `range(count)` that `tag` may be here. On a path that is never taken, all."""
     trace, left = context.current(), set(range(count))
     for scope in trace.builder.scopes:
-        for premise in trace.premises.get(scope, ()):
+        for premise in trace.premises.get(scope, [])[-MOST_PREMISES:]:
             if premise.condition.serial > tag.serial:
                 left -= premise.rules_out(tag, count)
     return sorted(left) or list(range(count))

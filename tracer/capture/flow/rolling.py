@@ -21,7 +21,7 @@ from ir.types import FLAG, TensorType
 from tracer.capture.attempt import context, needs
 from tracer.capture.attempt.journal import Slot
 from tracer.capture.flow import blocks, branches, choices, steps, trees
-from tracer.capture.merging import describing, forms, joining, packing
+from tracer.capture.merging import describing, forms, item_forms, joining, packing
 from tracer.capture.objects import containers, rows
 from tracer.capture.runtime.missing import ABSENT, UNSET
 from tracer.capture.values import placeholders
@@ -183,9 +183,9 @@ class Roller:
                 continue
             if rows.differ(slot.held, end):
                 with draft.arm.entered():
-                    items = rows.item_forms(end)
-                items = [*rows.item_forms(slot.held), *items]
-                item = rows.item_form(self.meeting, items, rows.data_chooses(items))
+                    items = rows.forms_of(end)
+                items = [*rows.forms_of(slot.held), *items]
+                item = item_forms.common_form(self.meeting, items, item_forms.data_chooses(items))
                 if item is None:
                     needs.needs_python(
                         "this loop changes a list in a way that an array cannot follow",

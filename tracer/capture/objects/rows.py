@@ -3,29 +3,26 @@
 from __future__ import annotations
 
 import collections
-import functools
 import operator
-from collections.abc import Iterable, Iterator, Sequence
+from collections.abc import Iterable, Iterator
 from typing import Any
 
 import attrs
 
 from ir import functions as fn
 from ir.bounds import at_most
-from ir.dims import UNKNOWN, Dim
+from ir.dims import Dim
 from ir.functions import axes
 from ir.functions.scalars import if_negative
-from ir.graph import Value
 from ir.known import known
 from ir.ops import Pad, Span
 from ir.symbolic import Sym, emit
-from ir.types import SIZE, TensorType
+from ir.types import TensorType
 from tracer.capture.attempt import context, needs
 from tracer.capture.attempt.plan import Site
 from tracer.capture.calls import numpy_calls
 from tracer.capture.flow import choices
-from tracer.capture.merging import describing, forms, joining, packing
-from tracer.capture.runtime.missing import UNSET
+from tracer.capture.merging import describing, forms, item_forms, joining, packing
 from tracer.capture.values import placeholders
 from tracer.capture.values.base import Placeholder
 from tracer.capture.values.buffers import Doubt, Memory
@@ -72,7 +69,7 @@ class Rows:
     @property
     def is_optional(self) -> bool:
         """Whether an item has choices, each of them between `None` and something else."""
-        each = [{id(x.thing) for x in form.options} for form in _choices(self.item)]
+        each = [{id(x.thing) for x in form.options} for form in item_forms.choices_in(self.item)]
         return bool(each) and all(things == {id(None), id(forms.VARIES)} for things in each)
 
     def filled(self) -> list[Sym]:
@@ -82,7 +79,7 @@ class Rows:
         """What `np.array` makes of it, if its items are numbers, arrays, or records of those."""
         if self.holds_leaves:
             return self.filled()[0]
-        return fn.stack(self.filled(), 1) if _is_record(self.item) else None
+        return fn.stack(self.filled(), 1) if item_forms.is_record(self.item) else None
 
     def present(self) -> Rows:
         """Without `None` as an option, after a check that no item has one."""
@@ -95,7 +92,7 @@ class Rows:
                 (index,) = (i for i, option in enumerate(form.options) if option.varies)
                 choices.require_present((next(columns) == index).all())
                 return strip(form.options[index], columns)
-            kept.extend(next(columns) for _ in _leaves(form))
+            kept.extend(next(columns) for _ in item_forms.columns_of(form))
             return form
 
         item = strip(self.item, iter(self.filled()))
@@ -141,7 +138,7 @@ class Rows:
         """With `thing` at a position, which may be the one after the last."""
         given = describing.describe(choices.split(thing, lambda option: option))  # Alike ones join.
         meeting = joining.Meeting.here()
-        if (item := item_form(meeting, [self.item, given], may_choose=True)) is None:
+        if (item := item_forms.common_form(meeting, [self.item, given], may_choose=True)) is None:
             needs.needs_python("a list that changes with the data gets items that differ", ONE_TYPE)
         rows, packer, row = as_rows(self, item), _packer(), self.start + position
         packer.add(item, given)
@@ -178,18 +175,6 @@ def position(index: Any, length: Dim, message: str = "list index out of range") 
     return found
 
 
-def _is_record(form: forms.Form) -> bool:
-    """A tuple of parts of one shape, or a list of scalars. `np.block` joins a list's arrays."""
-    if not isinstance(form, forms.Group):
-        return False
-    if form.kind[1:2] == (list,):
-        return _is_record(form.items[0])
-    shapes = {x.type.shape if isinstance(x, forms.Leaf) else None for x in form.items}
-    if issubclass(form.kind[0], tuple):
-        return len(shapes) == 1 and None not in shapes
-    return form.kind[0] is list and shapes == {()}
-
-
 def _memories(packer: packing.Packer) -> list[Memory]:
     return [memory for form in packer.described if form for memory in form.sharing]
 
@@ -223,81 +208,6 @@ def _packer() -> packing.Packer:
     return packing.Packer(attrs.evolve(joining.Meeting.here(), numbers="stack"))
 
 
-def item_form(
-    meeting: joining.Meeting, items: Sequence[forms.Form], may_choose: bool = False
-) -> forms.Form | None:
-    """The one form of all these items, if they have one of fixed shapes.
-
-    If it `may_choose`, there may be constants such as `None` or a label in the place of a part.
-    """
-    if not items:
-        return None
-    meeting = attrs.evolve(meeting, numbers="stack")
-
-    def widened(form: forms.Form, item: forms.Form) -> forms.Form:
-        return meeting.join(meeting.general(form), item)
-
-    if _choices(joined := functools.reduce(widened, items, items[0])):
-        if not may_choose:
-            return None
-        joined = functools.reduce(widened, items, joined)  # What fitted a part may fit no option.
-    if may_choose and not _leaves(joined):
-        joined = forms.OneOf(options=(joined,))  # Rows need a column.
-    return _bare(joined) if _leaves(joined) else None
-
-
-def data_chooses(items: Sequence[forms.Form]) -> bool:
-    """Other choices end with unrolling. A form without tags is that of rows which have some."""
-    tags = (choice.tag for item in items for choice in _choices(item))
-    return any(tag is None or needs.causes_of([tag]).data for tag in tags)
-
-
-def _choices(form: forms.Form) -> list[forms.OneOf]:
-    if isinstance(form, forms.Group):
-        return [choice for item in form.items for choice in _choices(item)]
-    if isinstance(form, forms.OneOf):
-        return [form, *(choice for option in form.options for choice in _choices(option))]
-    return []
-
-
-def are_alike(things: Sequence[Any]) -> bool:
-    return item_form(joining.Meeting.here(), item_forms(things)) is not None
-
-
-def _bare(form: forms.Form) -> forms.Form | None:
-    if isinstance(form, forms.Group):
-        items = [item for item in map(_bare, form.items) if item]
-        whole = len(items) == len(form.items) and not form.doubt
-        return attrs.evolve(form, items=tuple(items), sharing={}) if whole else None
-    if isinstance(form, forms.Leaf):
-        fixed = not any(n is UNKNOWN for n in form.type.shape) and not form.doubt
-        return attrs.evolve(form, sharing={}, part=None) if fixed else None
-    if isinstance(form, forms.OneOf):
-        options = [option for option in map(_bare, form.options) if option]
-        is_simple = len(options) == len(form.options) and sum(x.varies for x in options) <= 1
-        return forms.OneOf(options=tuple(options)) if is_simple else None
-    return None if form.varies or form.thing is UNSET else form
-
-
-def _leaves(form: forms.Form) -> list[forms.Leaf]:
-    if isinstance(form, forms.Group):
-        return [leaf for item in form.items for leaf in _leaves(item)]
-    if isinstance(form, forms.OneOf):
-        tag = forms.Leaf(kind="number", type=SIZE)
-        return [tag, *(leaf for option in form.options for leaf in _leaves(option))]
-    return [form] if isinstance(form, forms.Leaf) else []
-
-
-def _with_columns(form: forms.Form, columns: Iterator[Value]) -> forms.Form:
-    """The description of all items at once."""
-    if isinstance(form, forms.Group):
-        return attrs.evolve(form, items=tuple(_with_columns(x, columns) for x in form.items))
-    if isinstance(form, forms.OneOf):
-        tag = next(columns)
-        return forms.OneOf(tag=tag, options=tuple(_with_columns(x, columns) for x in form.options))
-    return attrs.evolve(form, value=next(columns)) if isinstance(form, forms.Leaf) else form
-
-
 def for_index(items: Any, index: Any, *added: Any) -> Rows | None:
     """A real list or tuple as rows, if the index is traced and that is the best way to use it."""
     if (
@@ -307,19 +217,15 @@ def for_index(items: Any, index: Any, *added: Any) -> Rows | None:
     ):
         return None
     context.locate()
-    item = item_form(joining.Meeting.here(), item_forms([*items, *added]))
+    item = item_forms.common_form(joining.Meeting.here(), forms_of([*items, *added]))
     # Stacking would copy arrays and objects. A few are chosen among, or their loop is unrolled.
     worth_copying = len(items) > choices.MOST_OPTIONS and needs.causes_of([index.sym.value]).data
-    return as_rows(items, item) if item and (is_immutable(item) or worth_copying) else None
+    return (
+        as_rows(items, item) if item and (item_forms.is_immutable(item) or worth_copying) else None
+    )
 
 
-def is_immutable(form: forms.Form) -> bool:
-    if isinstance(form, forms.Group):
-        return issubclass(form.kind[0], tuple) and all(map(is_immutable, form.items))
-    return form.kind != "array" if isinstance(form, forms.Leaf) else not form.varies
-
-
-def item_forms(contents: Any) -> list[forms.Form]:
+def forms_of(contents: Any) -> list[forms.Form]:
     return (
         [contents.item] if isinstance(contents, Rows) else list(map(describing.describe, contents))
     )
@@ -327,11 +233,13 @@ def item_forms(contents: Any) -> list[forms.Form]:
 
 def as_rows(contents: Any, item: forms.Form, site: Site | None = None) -> Rows:
     """A list, or rows of a narrower form, as rows of the form `item`."""
-    types, packer = [leaf.type for leaf in _leaves(item)], _packer()
+    types, packer = [leaf.type for leaf in item_forms.columns_of(item)], _packer()
     if isinstance(contents, Rows):
         if contents.item.key() == item.key():
             return contents
-        packer.add(item, _with_columns(contents.item, (x.sym.value for x in contents.columns)))
+        packer.add(
+            item, item_forms.with_columns(contents.item, (x.sym.value for x in contents.columns))
+        )
         room = contents.columns[0].sym.shape[0]
         wide = (fn.stretch(Sym(x), (room, *type_.shape)) for x, type_ in zip(packer.values, types))
         return attrs.evolve(contents, item=item)._with(wide, contents.length, contents.start)
