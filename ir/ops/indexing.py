@@ -122,7 +122,8 @@ class Scatter(Op):
         return x.type
 
     def evaluate(self, x: Array, part: Array, *indices: Array) -> Array:
-        result, where = x.copy(), (slice(None),) * self.axis + indices
+        in_order = (np.asarray(index, order="C") for index in indices)  # NumPy follows memory.
+        result, where = x.copy(), (slice(None),) * self.axis + tuple(in_order)
         if self.combine is None:
             result[where] = part
         else:

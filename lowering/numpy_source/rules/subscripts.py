@@ -153,13 +153,20 @@ def update(terms: Terms, target: Expr, op: Update, x: Value, part: Value) -> Exp
     return assignment(sliced(terms, target, op.index, x.shape), terms[narrowest(terms, part)])
 
 
+def _in_row_order(terms: Terms, index: Value) -> Expr:
+    """NumPy writes in the order of the indices in memory, which `x[:, i]` and others transpose."""
+    has_one_order = sum(n != 1 for n in narrowest(terms, index).shape) < 2
+    return terms[index] if has_one_order else call("np.ascontiguousarray", terms[index])
+
+
 def scatter(
     terms: Terms, target: Expr, op: Scatter, x: Value, part: Value, *indices: Value
 ) -> Expr:
-    picks = [ALL] * op.axis + [terms[index] for index in indices]
+    picks = [ALL] * op.axis + [_in_row_order(terms, index) for index in indices]
     if op.combine is None:
         # A mask is read during the write, so it must not be the array that is written.
-        picks = picks if x.dtype == BOOL else _picks(terms, x, op.axis, indices)
+        if x.dtype != BOOL and indices[0].rank == 1:
+            picks = _picks(terms, x, op.axis, indices)
         return assignment(subscript(target, picks), terms[narrowest(terms, part)])
     where = subscript(code("np.s_"), picks) if picks[1:] else picks[0]
     return call(f"np.{op.combine}.at", target, where, terms.typed(part))

@@ -207,3 +207,11 @@ def test_the_mask_of_a_ufunc_is_fitted_to_its_output():
         assert np.array_equal(program(np.arange(4.0), mask), f(np.arange(4.0), mask))
     with pytest.raises(ValueError, match="broadcast"):
         tracer.jit(f)(np.ones(2), np.ones(3, bool))
+
+
+@same_as_numpy((np.arange(20).reshape(5, 4) % 3, np.arange(9) % 4, noise(1, 9)))
+def test_writes_through_gathered_indices_keep_their_order(table, columns, values):
+    last, total, places = np.zeros(3), np.zeros(3, "f4"), np.take(table, columns, 1)
+    last[places] -= values
+    np.subtract.at(total, places, np.float32(values * values * 99) + 0 * places.astype("f4"))
+    return last, total
