@@ -102,11 +102,20 @@ def clip(
 ) -> Sym:
     x = array(a)
     low = _within(min if a_min is None else a_min, x, "maximum")
-    high = _within(max if a_max is None else a_max, x, "minimum")
+    high = _within(given := max if a_max is None else a_max, x, "minimum")
     limits = [limit for limit in (low, high) if limit is not None]
     name = ("positive", "minimum" if low is None else "maximum", "clip")[len(limits)]
     result: Sym = call_ufunc(name, "__call__", x, *limits, **options)
+    if name == "clip" and high is not given and result.dtype != x.dtype:
+        # The lower limit is of a wider dtype, and may pass an upper one that NumPy has dropped.
+        is_dropped = lift(high) == _end(x, "minimum")
+        return where(is_dropped, call_ufunc("maximum", "__call__", x, low, **options), result)
     return result
+
+
+def _end(x: Sym, name: str) -> int:
+    info = np.iinfo(x.dtype)
+    return info.min if name == "maximum" else min(info.max, np.iinfo(np.int64).max)
 
 
 def _within(limit: Like, x: Sym, name: str) -> Like:
@@ -115,9 +124,7 @@ def _within(limit: Like, x: Sym, name: str) -> Like:
         return limit
     if not (bound := lift(limit)).weak or bound.dtype != np.int64:
         return limit
-    info = np.iinfo(x.dtype)
-    end = info.min if name == "maximum" else min(info.max, np.iinfo(np.int64).max)
-    return Sym(apply(name, bound, end).value, weak=True)
+    return Sym(apply(name, bound, _end(x, name)).value, weak=True)
 
 
 @implements("numpy.nan_to_num")

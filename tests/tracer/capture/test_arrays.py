@@ -215,3 +215,8 @@ def test_writes_through_gathered_indices_keep_their_order(table, columns, values
     last[places] -= values
     np.subtract.at(total, places, np.float32(values * values * 99) + 0 * places.astype("f4"))
     return last, total
+
+
+@same_as_numpy(*((np.int8([-5, 100, 3]), np.uint8([200, 7, 127]), top) for top in (126, 127, 300)))
+def test_clip_drops_a_limit_that_the_dtype_cannot_pass(x, low, top):
+    return np.clip(x, low, top), np.clip(x, low, 128), x.clip(low * 1.5, top), np.clip(x, 0, top)
