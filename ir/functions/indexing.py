@@ -232,10 +232,16 @@ def _assigned(part: Sym, shape: Shape) -> Sym:
     return fitted(part, shape) if part.ndim else part
 
 
+def combined(ufunc: str, old: Sym, part: Sym) -> Sym:
+    """What a `Scatter` that combines stores in place of `old`."""
+    return cast(emit(Elementwise(ufunc), cast(old, part.dtype), part), old.dtype)
+
+
 def combine_at(x: Sym, index: Any, value: Sym, ufunc: str) -> Sym:
-    """`ufunc.at`, for a value of the array's dtype."""
+    """`ufunc.at`, for a value of the dtype in which it computes."""
     subscript = _Subscript.of(x, index)
     if not subscript.pickers:
-        part = emit(Elementwise(ufunc), subscript.view(), _assigned(value, subscript.shape))
-        return subscript.with_view(part)
+        return subscript.with_view(
+            combined(ufunc, subscript.view(), _assigned(value, subscript.shape))
+        )
     return subscript.scattered(lambda shape: _assigned(value, shape), ufunc)

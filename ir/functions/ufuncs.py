@@ -34,6 +34,7 @@ from ir.functions.registry import Unsupported
 from ir.functions.scalars import as_dim, dim_of, require
 from ir.ops import UFUNCS, constant_of
 from ir.ops.base import with_length
+from ir.ops.indexing import is_finer
 from ir.symbolic import Like, Sym
 from ir.types import I64, DType, as_dtype
 
@@ -144,8 +145,8 @@ def _at(name: str, a: Like, indices: Any, *operand: Like) -> Sym:
     x, values = array(a), list(map(array, operand))
     if is_basic(indices):
         return setitem(x, indices, _call(name, x[indices], *values))
-    if values and _combines_exactly(name, x.dtype, *values):
-        return combine_at(x, indices, cast(values[0], x.dtype), name)
+    if values and (dtype := _combined_as(name, x.dtype, *values)) is not None:
+        return combine_at(x, indices, cast(values[0], dtype), name)
     places = reshaped(iota(x.size), x.shape)[indices]
     values = [ravel(fitted(value, places.shape)) for value in values]
 
@@ -154,6 +155,14 @@ def _at(name: str, a: Like, indices: Any, *operand: Like) -> Sym:
         return [setitem(flat, place, _call(name, flat[place], *(value[i] for value in values)))]
 
     return reshaped(for_loop(0, places.size, step, ravel(x))[0], x.shape)
+
+
+def _combined_as(name: str, dtype: DType, value: Sym) -> DType | None:
+    """The dtype in which one scatter combines `value` as `ufunc.at` does, if there is one."""
+    if _combines_exactly(name, dtype, value):
+        return dtype
+    wide, *others = set(UFUNCS[name].resolve((dtype, value.dtype)))
+    return wide if not others and is_finer(wide, dtype) else None
 
 
 def _combines_exactly(name: str, dtype: DType, value: Sym) -> bool:

@@ -11,7 +11,7 @@ from ir.dims import UNKNOWN, Dim, Shape, static, static_shape
 from ir.graph import Value
 from ir.ops.base import Op, Span, primitive, require, require_lengths
 from ir.ops.elementwise import UFUNCS, Elementwise
-from ir.types import BOOL, I64, Array, TensorType
+from ir.types import BOOL, I64, Array, DType, TensorType
 
 Index: TypeAlias = tuple[Dim | Span, ...]
 """One entry for each axis: a position, which drops the axis, or a span. Neither counts from the
@@ -107,6 +107,7 @@ class Scatter(Op):
     """`x` with `part` (or a scalar) written where `Gather` would read, in row-major order.
 
     At a repeated index the last write wins; with `combine`, each is applied, as by `ufunc.at`.
+    Then `part` may have more precision, and each result is rounded as it is stored.
     Additions that are not `ordered` are sums, and may be done in any order.
     """
 
@@ -115,10 +116,11 @@ class Scatter(Op):
     ordered: bool = True
 
     def infer(self, x: Value, part: Value, *indices: Value) -> TensorType:
-        allowed = (TensorType(x.dtype, _gathered(x, self.axis, indices)), TensorType(x.dtype))
+        dtype = part.dtype if self.combine and is_finer(part.dtype, x.dtype) else x.dtype
+        allowed = (TensorType(dtype, _gathered(x, self.axis, indices)), TensorType(dtype))
         require(part.type in allowed, "a scalar, or a part of the gather's type", allowed[0], part)
         if self.combine is not None:
-            require_closed(self.combine, x)
+            require_closed(self.combine, part)
         return x.type
 
     def evaluate(self, x: Array, part: Array, *indices: Array) -> Array:
@@ -129,6 +131,11 @@ class Scatter(Op):
         else:
             getattr(np, self.combine).at(result, where, part)
         return result
+
+
+def is_finer(a: DType, b: DType) -> bool:
+    """Whether both are real or both complex, and `a` has the more precision."""
+    return a.kind == b.kind and a.kind in "fc" and a.itemsize > b.itemsize
 
 
 def require_closed(name: str, x: Value) -> None:

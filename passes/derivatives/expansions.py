@@ -10,6 +10,7 @@ from collections.abc import Collection, Sequence
 
 from ir import functions as fn
 from ir.functions.axes import at, put
+from ir.functions.indexing import combined
 from ir.graph import Function, Node, Value
 from ir.ops import Accumulate, CallOut, Gather, Op, Scatter
 from ir.rebuilder import Rebuilder
@@ -69,7 +70,7 @@ def _combined(op: Scatter, x: Sym, part: Sym, *indices: Sym) -> Sym:
         assert op.combine
         i = counter.value.dim
         where = [at(index, 0, i) for index in positions]
-        new = fn.apply(op.combine, emit(Gather(op.axis), whole, *where), at(parts, op.axis, i))
+        new = combined(op.combine, emit(Gather(op.axis), whole, *where), at(parts, op.axis, i))
         return [emit(Scatter(op.axis), whole, new, *where)]
 
     return fn.for_loop(0, count, step, x)[0]

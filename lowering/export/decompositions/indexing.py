@@ -8,6 +8,7 @@ import attrs
 
 from ir import functions as fn
 from ir.dims import product
+from ir.functions.indexing import combined
 from ir.ops import Gather, Scatter, Slice, Span, Update, Window
 from ir.symbolic import Sym, emit
 from ir.types import I32
@@ -93,7 +94,7 @@ def scatter(op: Scatter, x: Sym, values: Sym, *indices: Sym) -> Expanded:
 
 def _scatter_rows(combine: str | None, table: Sym, rows: Sym, index: Sym) -> Sym:
     (n, _), (count,) = table.shape, index.shape
-    if combine in ("add", "subtract"):
+    if combine in ("add", "subtract") and rows.dtype == table.dtype:
         return emit(ScatterRows(0, "add"), table, rows if combine == "add" else -rows, index)
     if combine is None:
         # Number the old rows and then the new: the last writer has the highest number.
@@ -106,7 +107,7 @@ def _scatter_rows(combine: str | None, table: Sym, rows: Sym, index: Sym) -> Sym
 def scatter_by_loop(combine: str, table: Sym, rows: Sym, index: Sym) -> Sym:
     def step(k: Sym, table: Sym) -> list[Sym]:
         at = part(index, 0, k.value.dim).value.dim
-        row = fn.apply(combine, part(table, 0, at), part(rows, 0, k.value.dim))
+        row = combined(combine, part(table, 0, at), part(rows, 0, k.value.dim))
         return [emit(Update(along(table, 0, at)), table, row)]
 
     return fn.for_loop(0, index.shape[0], step, table)[0]

@@ -12,7 +12,7 @@ from ir.dims import Dim, Shape, is_static, product, sizes_in, static, static_sha
 from ir.graph import Node, Value
 from ir.ops import Span
 from ir.ops.base import with_length
-from lowering.native.elements.numbers import Element, choose, part_dtypes, parts, whole
+from lowering.native.elements.numbers import Element, cast, choose, part_dtypes, parts, whole
 from lowering.native.elements.ufuncs import ufunc
 from lowering.native.kernels.formulas import Formulas, picked
 from lowering.native.kernels.tiles import tiles_of
@@ -175,7 +175,8 @@ def scattering(
         place, given = picked(formulas, op.axis, at, TRUE, base, indices), result.node.operands[1]
         new = formulas.at(given, at if given.rank else ())
         if result.op.combine:
-            new = ufunc(result.op.combine, _current(target, place, at), new)
+            old = cast(_current(target, place, at), given.dtype)
+            new = cast(ufunc(result.op.combine, old, new), result.dtype)
         return target.store(place, new)
 
     def stores(at: Position) -> list[Store]:

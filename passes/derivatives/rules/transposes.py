@@ -160,7 +160,7 @@ def _gather(op: ops.Gather, g: Sym, x: Operands, i: int) -> Patch:
 def _scatter_add(op: ops.Scatter, g: Sym, x: Operands, i: int) -> Sym:
     if i == 0:
         return g
-    part = emit(ops.Gather(op.axis), g, *x[2:])
+    part = fn.cast(emit(ops.Gather(op.axis), g, *x[2:]), x[1].dtype)
     return part if op.combine == "add" else -part
 
 

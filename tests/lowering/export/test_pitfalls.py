@@ -34,6 +34,12 @@ def scatters(x, index):
     return assigned, added, x
 
 
+def finer_scatter(x, index):
+    total = x[:, 0].copy()
+    np.add.at(total, index, x[1].astype("f8"))
+    return [total]
+
+
 def masked_softmax(x):
     e = np.exp(np.where(x > 2, -INF, x) - 2)
     return [e / e.sum(-1, keepdims=True)]
@@ -66,6 +72,7 @@ PITFALLS = {
     "ties": (lambda x: [x.argmax(1), x.max(1)], floats([1, 3, 3], [-INF, -INF, -INF])),
     "negative indices": (lambda x, i: [x[i], x[i, i], x[i[0]]], X, integers(-1, 0, -3)),
     "repeated indices": (scatters, X, integers(-1, 0, 2, 0)),
+    "values of more precision": (finer_scatter, X, integers(-1, 0, 2, 0)),
     "casts": (
         lambda x: [x.astype("i4"), x.astype("i1"), x.astype("i4").astype("u1"), x.astype(bool)],
         floats(-1.7, 300, 0.5, 0),

@@ -8,7 +8,15 @@ from numpy import zeros
 
 import tracer
 from tests.ir.functions import cases, samples
-from tests.tracer.oracle import assert_same, noise, ramp, refusal, same_as_numpy, scenario
+from tests.tracer.oracle import (
+    assert_same,
+    count_loops,
+    noise,
+    ramp,
+    refusal,
+    same_as_numpy,
+    scenario,
+)
 
 TABLE = ramp(5, 2)
 V, M = (noise(6),), (noise(3, 4),)
@@ -220,3 +228,18 @@ def test_writes_through_gathered_indices_keep_their_order(table, columns, values
 @same_as_numpy(*((np.int8([-5, 100, 3]), np.uint8([200, 7, 127]), top) for top in (126, 127, 300)))
 def test_clip_drops_a_limit_that_the_dtype_cannot_pass(x, low, top):
     return np.clip(x, low, top), np.clip(x, low, 128), x.clip(low * 1.5, top), np.clip(x, 0, top)
+
+
+@pytest.mark.parametrize("backend", ["native", "numpy"])
+@pytest.mark.parametrize("name", ["add", "maximum", "true_divide"])
+@pytest.mark.parametrize("narrow, wide", [("f4", "f8"), ("f2", "f4"), ("f4", "i8"), ("c8", "f8")])
+def test_values_of_more_precision_are_scattered_without_a_loop(backend, name, narrow, wide):
+    def f(total, places, values):
+        getattr(np, name).at(total, places, values)
+
+    places, values = np.arange(12) % 5, (noise(12) + 4).astype(wide)
+    actual, expected = (noise(5).astype(narrow) for _ in range(2))
+    assert not count_loops(tracer.trace(f, actual, places, values))
+    tracer.jit(f, backend=backend)(actual, places, values)
+    f(expected, places, values)
+    assert np.array_equal(actual, expected)
