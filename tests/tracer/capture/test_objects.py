@@ -361,3 +361,44 @@ def test_an_operator_asks_the_object_on_its_right():
 
 def test_an_object_as_an_index_is_refused():
     assert "a Right cannot be compiled" in refusal(lambda x: x[Right()], *V)  # here
+
+
+class Wrapped:
+    def __init__(self, values):
+        self.values = values
+
+    def __array__(self, dtype=None, copy=None):
+        return self.values
+
+    def __rmul__(self, other):
+        return "asked"
+
+
+class Outranking(Wrapped):
+    __array_priority__ = 1
+
+
+class Declining(Wrapped):
+    __array_ufunc__ = None
+
+
+@same_as_numpy(V)
+def test_an_array_asks_an_object_only_if_its_class_says_so(x):
+    wrapped = Wrapped(x + 1)
+    np.asarray(wrapped)[0] = 7
+    x *= wrapped
+    return x * wrapped, x[0] * wrapped, wrapped + x, x * Outranking(x), x * Declining(x)
+
+
+class Scaled:
+    def __rmul__(self, other):
+        return other * np.ones(2, "f4"), type(other) is float
+
+
+@same_as_numpy(V)
+def test_a_scalar_hands_an_object_a_python_number(x):
+    return x[0] * Scaled()
+
+
+def test_an_array_of_objects_is_refused():
+    assert "Right" in refusal(lambda x: x * Right(), *V)  # here

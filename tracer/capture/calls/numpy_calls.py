@@ -18,7 +18,7 @@ from ir.known import NotKnown, known
 from ir.symbolic import Sym
 from tracer.capture.attempt import context, needs
 from tracer.capture.calls import callouts
-from tracer.capture.objects import actuals, owning
+from tracer.capture.objects import actuals, owning, proxies
 from tracer.capture.values import layout, placeholders
 from tracer.capture.values.base import Placeholder, StandIn, is_plain, leaves, map_leaves
 from tracer.capture.values.placeholders import is_array
@@ -43,6 +43,8 @@ _COPIES_BY_DEFAULT = {
     **dict.fromkeys(("numpy.asarray", "numpy.asanyarray", *list(_FIXED_ORDER)[1:]), False),
 }
 """The conversions that give their argument itself where they can, unless told to copy."""
+_CONVERSIONS = (np.array, np.asarray, np.asanyarray, np.ascontiguousarray)
+_PROTOCOLS = ("__array__", "__array_ufunc__", "__array_function__", "__array_wrap__")
 
 
 @functools.cache
@@ -72,6 +74,14 @@ def _arrays(tree: Any) -> list[placeholders.TracedArray]:
     return [leaf for leaf in leaves(tree) if is_array(leaf)]
 
 
+def _converted(thing: Any) -> Any:
+    """What an object's `__array__` gives, where NumPy would ask it for nothing else."""
+    if type(thing) is not proxies.Proxy:
+        return thing
+    protocols = {name for name in _PROTOCOLS if hasattr(thing.__class__, name)}
+    return thing.__array__() if protocols == {"__array__"} else thing
+
+
 def call(function: Any, /, *args: Any, **kwargs: Any) -> Any:
     """Any library function: compiled if it can be, and else a call out."""
     if getattr(function, "__objclass__", None) is np.ndarray and is_array(args[0]):
@@ -80,6 +90,8 @@ def call(function: Any, /, *args: Any, **kwargs: Any) -> Any:
     ufunc, method = (
         (owner, function.__name__) if type(owner) is np.ufunc else (function, "__call__")
     )
+    if type(function) is np.ufunc or function in _CONVERSIONS:
+        args = tuple(map(_converted, args))
     if all(map(is_plain, args)) and not kwargs and type(function) is np.ufunc:
         with np.errstate(all="ignore"):
             return map_leaves(owning.own_result, function(*args))

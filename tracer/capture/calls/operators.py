@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import functools
 from typing import Any
 
 import numpy as np
@@ -12,7 +13,7 @@ from tracer.capture.attempt import context, needs
 from tracer.capture.calls import dispatch, numpy_calls
 from tracer.capture.objects import foreign, proxies
 from tracer.capture.values import numbers, placeholders
-from tracer.capture.values.base import ARITHMETIC, COMPARISONS, PYTHON_NUMBERS, UNARY
+from tracer.capture.values.base import ARITHMETIC, COMPARISONS, PYTHON_NUMBERS, REFLECTED, UNARY
 
 _FORMS = {
     **{f"__{name}__": (ufunc, "") for name, ufunc in (ARITHMETIC | COMPARISONS | UNARY).items()},
@@ -25,17 +26,40 @@ def apply(self: Any, method: str, *others: Any) -> Any:
     ufunc, side = _FORMS[method]
     if any(_leaves_it_to(self, other, ufunc) for other in others):
         return NotImplemented
+    if not placeholders.is_array(self) and any(map(_is_one_element, others)):
+        return NotImplemented if side == "r" else _as_python_number(self, method, *others)
     operands = (*others, self) if side == "r" else (self, *others)
     in_place = side == "i" and placeholders.is_array(self)
     return dispatch.guarded(_operate, ufunc, in_place, *operands)
 
 
 def _leaves_it_to(self: Any, other: Any, ufunc: str) -> bool:
-    if type(other) in (proxies.Proxy, foreign.Foreign):
+    if type(other) is foreign.Foreign:
         return True
+    if type(other) is proxies.Proxy:
+        return is_number(self) or _outranks(other.__class__, self)
     if isinstance(other, list | tuple):
         return is_number(self) or (ufunc == "multiply" and isinstance(self, np.integer))
     return not placeholders.is_array(self) and (other is None or isinstance(other, str))
+
+
+def _outranks(kind: type, operand: Any) -> bool:
+    """Whether a class asks NumPy to leave operators to it."""
+    own = 0 if placeholders.is_array(operand) else np.float64().__array_priority__
+    return hasattr(kind, "__array_ufunc__") or getattr(kind, "__array_priority__", own) > own
+
+
+def _is_one_element(thing: Any) -> bool:
+    """Whether it is an object of the user's in which NumPy sees no array."""
+    has = functools.partial(hasattr, thing.__class__)
+    is_array = has("__array__") or (has("__len__") and has("__getitem__"))
+    return type(thing) is proxies.Proxy and not is_array
+
+
+def _as_python_number(scalar: Any, method: str, other: proxies.Proxy) -> Any:
+    """NumPy's loop for objects hands their methods Python's numbers."""
+    name = method[3:-2] if _FORMS[method][1] else method[2:-2]
+    return proxies.special(other, f"__{REFLECTED[name]}__", scalar.item())
 
 
 def is_number(thing: Any) -> bool:

@@ -10,12 +10,7 @@ from typing import Any
 
 from tracer.capture.calls import dispatch, operators
 from tracer.capture.objects import libraries, proxies
-from tracer.capture.values.base import ARITHMETIC
-
-_REFLECTED = {
-    **{name: f"r{name}" for name in ARITHMETIC},
-    **{"lt": "gt", "gt": "lt", "le": "ge", "ge": "le", "eq": "eq", "ne": "ne"},
-}
+from tracer.capture.values.base import ARITHMETIC, REFLECTED
 
 
 def _may_overload(thing: Any) -> bool:
@@ -41,7 +36,7 @@ def by_user(name: str, left: Any, *right: Any) -> Any:
     plain = name[1:] if name[0] == "i" and name[1:] in ARITHMETIC else name
     methods = [(method(left, x), right) for x in dict.fromkeys((name, plain))]
     if right and _leaves_it_to_the_other(left, plain):
-        methods.append((method(right[0], _REFLECTED[plain]), (left,)))
+        methods.append((method(right[0], REFLECTED[plain]), (left,)))
     for found, others in methods:
         if found and (result := found(*others)) is not NotImplemented:
             return result

@@ -27,6 +27,10 @@ COMPARISONS = {
 UNARY = {"neg": "negative", "pos": "positive", "abs": "absolute", "invert": "invert"}
 """Python's operators, with the ufunc of each."""
 
+REFLECTED = {
+    **{name: f"r{name}" for name in ARITHMETIC},
+    **{"lt": "gt", "gt": "lt", "le": "ge", "ge": "le", "eq": "eq", "ne": "ne"},
+}
 BINARY_METHODS = (
     *(f"__{side}{name}__" for name in ARITHMETIC for side in ("", "r", "i")),
     *(f"__{name}__" for name in COMPARISONS),
