@@ -98,3 +98,25 @@ def test_a_method_that_a_subclass_overrides_is_refused(use, thing, method):
 @same_as_numpy((Rounding(a=1.5), Doubling([2.0])))
 def test_the_other_methods_of_such_a_class_work(table, items):
     return table["a"] * items[0], table.get("b"), items.pop()
+
+
+@same_as_numpy((noise(2),))
+def test_the_views_of_a_dict_reverse_and_add_nothing(x):
+    sums = collections.defaultdict(float, a=x[0], b=1.0)
+    found = ("c", 0.0) in sums.items(), ("a", x[1]) in sums.items(), x[0] in sums.values()
+    return found, [list(reversed(view)) for view in (sums.keys(), sums.values(), sums.items())]
+
+
+@same_as_numpy((noise(2),))
+def test_a_union_has_the_class_that_python_gives_it(x):
+    sums = {"a": x[0]} | collections.defaultdict(float, b=x[1])
+    return sums["c"], list(sums), type({} | collections.OrderedDict()) is collections.OrderedDict
+
+
+@same_as_numpy((noise(2),))
+def test_containers_show_their_classes_in_text(x):
+    last, named = collections.deque([x[0], 2], 3), collections.OrderedDict(a=x[1])
+    counts, sums = collections.Counter("aab"), collections.defaultdict(int, a=1)
+    shown = f"{last} {named}", str([counts]), "{a} {b}".format_map(sums), len(f"{counts}")
+    last.clear()
+    return shown

@@ -7,7 +7,6 @@ from typing import Any
 from ir.ops import Check
 from ir.symbolic import Sym
 from tracer.capture.attempt import context, needs
-from tracer.capture.attempt.journal import BEFORE_TRACING
 from tracer.capture.calls import (
     dispatch,
     overloads,
@@ -86,7 +85,7 @@ def _copies_to_sort(items: containers.Container) -> rows.Rows | None:
 
 def _is_users_object(thing: Any) -> bool:
     memory = None if placeholders.is_array(thing) else describing.memory_of(thing)
-    return memory is not None and memory.born == BEFORE_TRACING
+    return memory is not None and memory.is_users
 
 
 def _is_ordered_by_user(keys: containers.Container) -> bool:

@@ -190,7 +190,7 @@ class Fork:
         if isinstance(slot, containers.Contents) or any(self._ignores(x, slot) for x in self.arms):
             return
         for a, b in zip(*(leaves(arm.changes.get(slot, slot.held)) for arm in self.arms)):
-            own = all(type(x) is containers.Container and not x._is_users for x in (a, b))
+            own = all(type(x) is containers.Container and not x._memory.is_users for x in (a, b))
             # Where no data decides, tracing again with known numbers keeps the lists as they are.
             if own and a is not b and needs.causes_of([self.condition]).data:
                 yield a._contents, b._contents

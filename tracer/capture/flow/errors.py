@@ -48,8 +48,7 @@ def arguments_of(error: BaseException) -> tuple[Any, Any]:
 
 def when_needed(error: BaseException) -> text.Text:
     """It is made only once the values are there, as a string is."""
-    kind: Any = type(error)
-    return text.Text(kind, *arguments_of(error))
+    return text.Text(type(error), *arguments_of(error))
 
 
 def attribute(error: BaseException, name: str) -> Any:

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import collections
 from collections.abc import Callable
 from typing import Any
 
@@ -44,9 +45,22 @@ def frozen(tree: Any) -> Any:
     def leaf(thing: Any) -> Any:
         if type(thing) is containers.Container and thing._rows():
             return thing.copy()  # Opened, it would print as an array.
-        return frozen(thing.opened()) if isinstance(thing, Opens) else opened(thing, copy)
+        if isinstance(thing, Opens):
+            return _of_its_class(thing, frozen(thing.opened()))
+        return opened(thing, copy)
 
     return map_leaves(leaf, tree)
+
+
+def _of_its_class(container: Any, contents: Any) -> Any:
+    """The containers of `collections` print their names, and so are made again when needed."""
+    kind = container.__class__
+    if kind is collections.deque:
+        return text.Text(kind, (contents, container.maxlen), {})
+    if kind is collections.defaultdict and type(container._factory) is type:
+        return text.Text(kind, (container._factory, contents), {})
+    is_named = kind in (collections.OrderedDict, collections.Counter)
+    return text.Text(kind, (contents,), {}) if is_named else contents
 
 
 def actual(tree: Any, purpose: str, hint: str | None = None) -> Any:
@@ -57,13 +71,18 @@ def actual(tree: Any, purpose: str, hint: str | None = None) -> Any:
             return thing.actual(purpose, hint)
         if not isinstance(thing, StandIn):
             return thing
+        if type(thing) is text.Text:
+            return thing._made()
         if isinstance(thing, str):
             return str(thing)
         if type(thing) is proxies.Proxy and proxies.is_definition(thing):
             return proxies.state_of(thing).target
         if type(thing) is foreign.Foreign and thing._home is None:
             return thing._example
-        context.refuse(f"{purpose} cannot be a {thing.__class__.__name__} while tracing")
+        context.refuse(
+            f"{purpose} cannot be a {thing.__class__.__name__} while tracing",
+            hint="use the arrays and numbers that it holds",
+        )
 
     return opened(tree, leaf)
 

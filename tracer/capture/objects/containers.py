@@ -80,10 +80,6 @@ class Container(Opens):
 
     __hash__ = None  # type: ignore[assignment]
 
-    @property
-    def _is_users(self) -> bool:
-        return self._memory.born == BEFORE_TRACING
-
     def _like(self, contents: Any) -> Container:
         made = Container(self._kind, contents)
         made.maxlen = self.maxlen

@@ -4,7 +4,15 @@ from __future__ import annotations
 
 import collections
 import numbers
-from collections.abc import Callable, Iterator, Mapping, MutableMapping
+from collections.abc import (
+    Callable,
+    ItemsView,
+    Iterator,
+    KeysView,
+    Mapping,
+    MutableMapping,
+    ValuesView,
+)
 from typing import Any
 
 import attrs
@@ -12,7 +20,7 @@ import numpy as np
 
 from ir import functions as fn
 from tracer.capture.attempt import context, needs
-from tracer.capture.calls import dispatch, numpy_calls
+from tracer.capture.calls import dispatch, numpy_calls, protocols
 from tracer.capture.flow import choices, errors
 from tracer.capture.merging import describing
 from tracer.capture.objects import actuals, owning, proxies, shadows
@@ -22,6 +30,9 @@ from tracer.capture.runtime.sources import Source
 from tracer.capture.values import placeholders
 from tracer.capture.values.base import BINARY_METHODS, Opens, forwards
 from tracer.capture.values.buffers import Doubt
+
+_JOIN_AS_THEMSELVES = (collections.OrderedDict, collections.defaultdict)
+"""On either side of `|`."""
 
 
 def _key(key: Any) -> Any:
@@ -34,6 +45,33 @@ class _NewKey:
     """A number from the data that equals none of the keys."""
 
     number: Any
+
+
+class _Keys(KeysView[Any]):
+    _mapping: TracedDict
+
+    def __reversed__(self) -> Iterator[Any]:
+        return reversed(self._mapping)
+
+
+class _Values(ValuesView[Any]):
+    _mapping: TracedDict
+
+    def __reversed__(self) -> Iterator[Any]:
+        return (self._mapping[key] for key in reversed(self._mapping))
+
+    def __contains__(self, value: Any) -> Any:
+        return protocols.contains(list(self), value)
+
+
+class _Items(ItemsView[Any, Any]):
+    _mapping: TracedDict
+
+    def __reversed__(self) -> Iterator[Any]:
+        return ((key, self._mapping[key]) for key in reversed(self._mapping))
+
+    def __contains__(self, item: Any) -> Any:
+        return protocols.contains(list(self), item)
 
 
 def _not_of_dicts(self: TracedDict, name: str, *_: Any) -> Any:
@@ -154,6 +192,15 @@ class TracedDict(Opens, MutableMapping[Any, Any]):
     def __reversed__(self) -> Iterator[Any]:
         yield from reversed(self._entries.keys())
 
+    def keys(self) -> KeysView[Any]:
+        return _Keys(self)
+
+    def values(self) -> ValuesView[Any]:
+        return _Values(self)
+
+    def items(self) -> ItemsView[Any, Any]:
+        return _Items(self)
+
     def __len__(self) -> int:
         return len(list(iter(self)))
 
@@ -181,10 +228,13 @@ class TracedDict(Opens, MutableMapping[Any, Any]):
 
     def __or__(self, other: Any) -> TracedDict:
         proxies.require_built_in(self, "__or__")
+        if self._kind is dict and other.__class__ in _JOIN_AS_THEMSELVES:
+            return other.__ror__(self)  # type: ignore[no-any-return]
         return self.copy().__ior__(other)
 
     def __ror__(self, other: Any) -> TracedDict:
-        return TracedDict.of(other).__ior__(self)
+        kind = self._kind if self._kind in _JOIN_AS_THEMSELVES else dict
+        return TracedDict(kind, Entries(), self._factory).__ior__(other).__ior__(self)
 
     def __ior__(self, other: Any) -> TracedDict:
         proxies.require_built_in(self, "__ior__")

@@ -12,7 +12,7 @@ from ir.errors import Location
 from ir.graph import Value
 from ir.symbolic import Sym
 from tracer.capture.attempt import context, needs
-from tracer.capture.attempt.journal import Slot
+from tracer.capture.attempt.journal import BEFORE_TRACING, Slot
 from tracer.capture.attempt.plan import Site
 
 if TYPE_CHECKING:
@@ -42,6 +42,10 @@ class Memory(Slot):
     def __init__(self, value: Any = None, born: int | None = None) -> None:
         super().__init__(value, born)
         self.links = Links((), self.born)
+
+    @property
+    def is_users(self) -> bool:
+        return self.born == BEFORE_TRACING
 
     def linked(self) -> dict[Any, Sharing]:
         # A memory that no stand-in holds any more cannot be observed.

@@ -34,7 +34,7 @@ class Text(StandIn):
 
     __slots__ = ("args", "function", "kwargs")
 
-    def __init__(self, function: Callable[..., str], args: Any, kwargs: Any) -> None:
+    def __init__(self, function: Callable[..., Any], args: Any, kwargs: Any) -> None:
         self.function, self.args, self.kwargs = function, args, kwargs
 
     @property  # type: ignore[misc]
@@ -57,9 +57,12 @@ class Text(StandIn):
             return functools.partial(text, getattr(str, name), self)
         return getattr(str(self), name)
 
-    def __str__(self) -> str:
+    def _made(self) -> Any:
         args, kwargs = actuals.actual((self.args, self.kwargs), "a value that becomes text")
-        return str(self.function(*args, **kwargs))
+        return self.function(*args, **kwargs)
+
+    def __str__(self) -> str:
+        return str(self._made())
 
 
 def text(function: Callable[..., str], /, *args: Any, **kwargs: Any) -> Any:
