@@ -1,5 +1,6 @@
 """What stays in Python happens on every call, in order, and never while tracing."""
 
+import fractions
 import logging
 import random
 import time
@@ -162,3 +163,25 @@ def test_an_error_of_a_call_out_names_the_users_line(backend):
 @same_as_numpy((noise(37),), (noise(37, seed=1) ** 3,))
 def test_the_data_decides_the_number_of_bins(x):
     return np.histogram_bin_edges(x, "fd"), np.histogram(x, "auto")
+
+
+@same_as_numpy((noise(4),))
+def test_python_chooses_from_an_array(x):
+    return random.Random(1).choice(x)
+
+
+@same_as_numpy((noise(4),), rolled=False)
+def test_warnings_may_be_recorded(x):
+    with warnings.catch_warnings(record=True, action="always") as issued:
+        np.log(-abs(x))
+    return len(issued)
+
+
+@same_as_numpy(*((noise(2), fractions.Fraction(n, 3)) for n in (1, 2)))
+def test_a_fraction_is_a_value(x, ratio):
+    return float(ratio) * x, float(ratio + 1)
+
+
+def test_other_ways_into_an_arrays_memory_are_refused():
+    assert "memoryview" in refusal(lambda x: memoryview(x), noise(2))  # here
+    assert "buffer" in refusal(lambda x: np.ndarray(2, float, x), noise(2))  # here

@@ -119,9 +119,12 @@ class Trace:
         """The line of each, its number of steps, and the reason."""
         return [(at, steps, reason) for (_, at), (steps, reason) in self.unrolled.items()]
 
+    def written_arrays(self) -> list[Captured]:
+        arrays = (given.view.buffer.captured for given in self.inputs if given.view)
+        return [x for x in arrays if x and x.written]
+
     def has_changed_outside(self) -> bool:
-        written = (given.view.buffer.captured for given in self.inputs if given.view)
-        return bool(self.stores()) or any(x and x.written for x in written)
+        return bool(self.stores() or self.written_arrays())
 
     @contextlib.contextmanager
     def at_top(self) -> Iterator[None]:

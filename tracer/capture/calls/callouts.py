@@ -36,7 +36,10 @@ def method(owner: foreign.Foreign, name: str, /, *args: Any, **kwargs: Any) -> A
         context.current().plan.make_objects_on_each_call()
     label = f"{libraries.public_name(kind)}.{name}"
     call = functools.partial(_call, function, label, libraries.library_of(kind), effect)
-    return dispatch.guarded(lambda *a, **k: call(a, k), owner, *args, **kwargs)
+    result = dispatch.guarded(lambda *a, **k: call(a, k), owner, *args, **kwargs)
+    if result is None and foreign.holds_numbers(owner):  # A probe may have left it as it was.
+        owner._holdings.change(in_arrays=effect)
+    return result
 
 
 def call(function: Any, args: Any, kwargs: Any) -> Any:
@@ -77,6 +80,9 @@ def _call(
             result = owning.own_result(outcome.result)
             if outcome.result is None and any(type(x) is foreign.Foreign for x in given):
                 trace.plan.make_objects_on_each_call()  # It was called to change one.
+            for thing, _ in outcome.changed:
+                if trace.journal.logs or thing._holdings.is_needed:
+                    trace.plan.make_objects_on_each_call()
             if trace.plan.folds_objects or foreign.Foreign not in map(type, leaves(result)):
                 return _with_sharing(result, outcome, given)
     if described := draws.describe(name, args, kwargs):
@@ -88,6 +94,8 @@ def _call(
     if name == "shuffle":
         return _shuffle(function, label, args, kwargs)
     outcome = probing.probe(function, label, args, kwargs)
+    if any(thing._home is None for thing, _ in outcome.changed):
+        trace.plan.make_objects_on_each_call()
     purity = None if varies or outcome.drew else _purity(function, given)
     result = emitting.call_out(
         function, label, (args, kwargs), outcome.result, purity=purity, catches=not varies
@@ -118,12 +126,16 @@ def _purity(function: Any, given: list[Any]) -> Purity | None:
 
 
 def _with_sharing(result: Any, outcome: probing.Outcome, given: list[Any]) -> Any:
-    """A result that is a view of an argument is only a copy here."""
-    for made in filter(
-        placeholders.is_array, leaves(actuals.opened(result)) if outcome.is_view else ()
-    ):
-        for argument in filter(placeholders.is_array, given):
-            made._view.buffer.may_share(argument._view.buffer)
+    """A result that is or holds a view of an argument has only a copy here."""
+    for thing, snapshot in outcome.changed:
+        thing._changed_to(snapshot)
+    for made in leaves(actuals.opened(result)):
+        if type(made) is foreign.Foreign:
+            for argument in outcome.kept:
+                made._keeps(argument)
+        elif outcome.is_view and placeholders.is_array(made):
+            for argument in filter(placeholders.is_array, given):
+                made._view.buffer.may_share(argument._view.buffer)
     return result
 
 

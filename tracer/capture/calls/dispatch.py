@@ -39,7 +39,7 @@ MOST_CHOICES = 5
 """Among the arguments of one call, each of which doubles its code."""
 MOST_ARMS = 2**MOST_CHOICES
 """Beyond this, the arguments that are picked from lists are merged before the call."""
-_NOT_HARMLESS = {open, input, exec, eval, breakpoint, id}
+_NOT_HARMLESS = {open, input, exec, eval, breakpoint, id, memoryview}
 _REAL_CONTAINERS = (list, dict, set, collections.deque)
 _PLAIN_ACCESS: dict[str, Callable[..., Any]] = {
     "__getattribute__": getattr,

@@ -22,7 +22,7 @@ _TOUCHING_THE_WORLD = {
     *("save", "savez", "savez_compressed", "savetxt", "load", "loadtxt", "genfromtxt", "fromfile"),
     *("tofile", "dump", "memmap", "open_memmap", "seterr", "seterrcall", "setbufsize", "nditer"),
     *("set_printoptions", "printoptions", "setflags", "open", "input", "exec", "eval", "id"),
-    *("breakpoint", "set_bit_generator"),
+    *("breakpoint", "set_bit_generator", "memoryview"),
 }
 CLOCKS = {time.time, time.perf_counter, time.monotonic, time.process_time, time.time_ns}
 _LOGGING = {"debug", "info", "warning", "error", "critical", "exception", "log"}

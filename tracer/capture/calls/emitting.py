@@ -18,7 +18,7 @@ from ir.types import F64, SIZE, Array, TensorType
 from tracer.capture.attempt import context, needs
 from tracer.capture.calls import draws, probing
 from tracer.capture.flow import handlers
-from tracer.capture.objects import actuals, foreign, libraries, outputs, owning
+from tracer.capture.objects import actuals, foreign, outputs, owning
 from tracer.capture.runtime import recipes
 from tracer.capture.values import placeholders
 from tracer.capture.values.base import (
@@ -46,7 +46,7 @@ def call_out(
     recipe = packed.of(arguments)
     holes = [leaf for leaf in leaves(template) if isinstance(leaf, probing.Hole)]
     handles = {hole: foreign.Handle() for hole in holes if hole.type is None}
-    objects = [x for x in leaves(actuals.opened(arguments)) if _holds_numbers(x)]
+    objects = [x for x in leaves(actuals.opened(arguments)) if foreign.holds_numbers(x)]
     tokens = [x._token.read() for x in objects]
     operands = [*packed.values, *(x.sym.value for x in tokens if isinstance(x, Placeholder))]
     changed = [] if holes else objects
@@ -116,13 +116,6 @@ def _catching(op: CallOut, *operands: Value) -> tuple[Value, ...]:
 def _zeros(type_: TensorType, sizes: dict[Value, Array]) -> Array:
     lengths = (0 if n is UNKNOWN else evaluate_dim(n, sizes) for n in type_.shape)
     return np.zeros(static_shape(lengths), type_.dtype)
-
-
-def _holds_numbers(thing: Any) -> bool:
-    """Whether it is an object such as a spline or a sparse matrix."""
-    if type(thing) is not foreign.Foreign or issubclass(thing.__class__, probing.GENERATORS):
-        return False
-    return libraries.library_of(thing.__class__) in ("numpy", "scipy")
 
 
 @attrs.frozen

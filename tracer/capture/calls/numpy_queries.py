@@ -98,6 +98,12 @@ def _as_strided(x: Any, shape: Any = None, strides: Any = None, **_: Any) -> Any
     return made
 
 
+def _ndarray(shape: Any, dtype: Any = float, *memory: Any, order: Any = "C", **more: Any) -> Any:
+    if memory or more:
+        context.refuse("an ndarray over a buffer is not traced", "use slices, reshape or view")
+    return dispatch.call(np.empty, (shape, dtype, order), {})
+
+
 def _shares_memory(*_: Any, **__: Any) -> Any:
     context.refuse("which memory arrays share is not known while tracing", "ask before the call")
 
@@ -114,7 +120,7 @@ def table() -> dict[Any, Callable[..., Any]]:
         np.shape: functools.partial(dispatch.guarded, _shape),
         np.size: functools.partial(dispatch.guarded, _size),
         np.ndim: functools.partial(dispatch.guarded, lambda a: len(_shape(a))),
-        np.ndarray: lambda shape, dtype=float: dispatch.call(np.empty, (shape, dtype), {}),
+        np.ndarray: _ndarray,
         np.vectorize: vectorize,
         np.errstate: _errstate,
         np.ndindex: _ndindex,

@@ -3,7 +3,6 @@
 from __future__ import annotations
 
 import contextlib
-import copy
 import random
 import warnings
 from collections.abc import Iterator
@@ -17,7 +16,7 @@ from ir.errors import TraceError
 from ir.known import known
 from ir.types import DTYPE_NAMES, SIZE, Array, TensorType
 from tracer.capture.attempt import context, needs
-from tracer.capture.objects import actuals, containers, foreign
+from tracer.capture.objects import actuals, containers, foreign, holdings
 from tracer.capture.values import placeholders
 from tracer.capture.values.base import PYTHON_NUMBERS, leaves, map_leaves
 
@@ -44,7 +43,15 @@ class Hole:
 class Outcome:
     result: Any
     is_view: bool
+    kept: list[Any]
+    """The arguments of whose memory an object in the result holds some."""
+    changed: list[tuple[foreign.Foreign, holdings.Snapshot]]
+    """The objects among the arguments that it changes."""
     drew: bool = False
+
+
+Origins = list[tuple[Any, Any]]
+"""Stand-ins, each with the real argument that was made for it."""
 
 
 @contextlib.contextmanager
@@ -54,11 +61,12 @@ def _quietly() -> Iterator[None]:
         yield
 
 
-def _try(function: Any, label: str, arguments: Any) -> Outcome:
+def _try(function: Any, label: str, arguments: Any, origins: Origins) -> Outcome:
     """Call `function`, and leave the global generator as it was."""
     args, kwargs = arguments
     arrays = [leaf for leaf in leaves(arguments) if type(leaf) is np.ndarray]
     before, state = _contents(arrays), _random_state()
+    objects = [(x, holdings.Snapshot.of(real)) for x, real in origins if foreign.holds_numbers(x)]
     try:
         with _quietly():
             result = function(*args, **kwargs)
@@ -74,8 +82,10 @@ def _try(function: Any, label: str, arguments: Any) -> Outcome:
     made = [leaf for leaf in leaves(result) if isinstance(leaf, np.ndarray)]
     for kind in {type(array) for array in made} - {np.ndarray}:
         context.refuse(f"{label} gives a {kind.__name__}, which is no plain array", "use ndarrays")
-    is_view = any(np.may_share_memory(a, b) for a in made for b in arrays)
-    return Outcome(result, is_view, drew)
+    held = holdings.arrays_in([x for x in leaves(result) if not isinstance(x, np.ndarray)])
+    kept = [x for x, real in origins if holdings.share_memory(holdings.arrays_in(real), held)]
+    changed = [(x, earlier) for x, earlier in objects if earlier.is_outdated]
+    return Outcome(result, holdings.share_memory(made, arrays), kept, changed, drew)
 
 
 def _contents(arrays: list[Array]) -> list[Any]:
@@ -89,7 +99,13 @@ def _random_state() -> Any:
 
 def evaluate(function: Any, label: str, args: Any, kwargs: Any) -> Outcome | None:
     """The result for known arguments, unless it is random."""
-    outcome = _try(function, label, actuals.actual((args, kwargs), f"an argument of {label}"))
+    origins: Origins = []
+
+    def real(thing: Any) -> Any:
+        origins.append((thing, made := actuals.actual(thing, f"an argument of {label}")))
+        return made
+
+    outcome = _try(function, label, actuals.opened((args, kwargs), real), origins)
     return None if outcome.drew else outcome
 
 
@@ -105,6 +121,7 @@ class _Examples:
     """Whether some array has a symbolic size."""
     fixed: set[int] = attrs.Factory(set)
     """The lengths that are not symbolic."""
+    origins: Origins = attrs.Factory(list)
 
     def dim(self, dim: Dim) -> int:
         value = substitute(dim, lambda _: self.size)
@@ -126,8 +143,12 @@ class _Examples:
         return example.tolist() if thing._held().item.kind == "number" else list(example)
 
     def _of(self, thing: Any) -> Any:
+        self.origins.append((thing, example := self._example(thing)))
+        return example
+
+    def _example(self, thing: Any) -> Any:
         if type(thing) is foreign.Foreign:
-            return copy.deepcopy(thing._example)
+            return foreign.copied(thing._example)
         if not isinstance(thing, placeholders.Traced):
             return actuals.actual(thing, "an argument of a call out")
         value, self.count = thing.sym.value, self.count + 1
@@ -163,13 +184,16 @@ def probe(function: Any, label: str, args: Any, kwargs: Any) -> Outcome:
     for style in range(3):
         examples = [_Examples(size, style) for size in _SAMPLE_SIZES]
         try:
-            first, second = (_try(function, label, e.arguments((args, kwargs))) for e in examples)
+            first, second = (
+                _try(function, label, e.arguments((args, kwargs)), e.origins) for e in examples
+            )
         except TraceError:
             raise
         except Exception as error:
             failure = failure or error
         else:
-            return Outcome(_template(first.result, second.result, examples, label), first.is_view)
+            template = _template(first.result, second.result, examples, label)
+            return attrs.evolve(first, result=template, drew=False)
     needs.needs_python(
         f"cannot tell what {label} gives: on made-up arguments it raises {failure!r}",
         hint="check its arguments, or call it outside the compiled function",
@@ -182,8 +206,8 @@ def _template(first: Any, second: Any, examples: list[_Examples], label: str) ->
 
 
 def _hole(first: Any, second: Any, examples: list[_Examples], label: str) -> Any:
-    if first is None and second is None:
-        return None
+    if first is second and (first is None or first is NotImplemented):
+        return first
     if type(first) is np.ndarray:
         kind = "array"
     elif type(first) in PYTHON_NUMBERS:

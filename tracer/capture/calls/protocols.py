@@ -14,7 +14,7 @@ from tracer.capture.attempt import context, needs
 from tracer.capture.calls import attributes, dispatch, overloads
 from tracer.capture.flow import choices, errors
 from tracer.capture.merging import describing
-from tracer.capture.objects import actuals, hooked, libraries, proxies, rows, shadows
+from tracer.capture.objects import actuals, foreign, hooked, libraries, proxies, rows, shadows
 from tracer.capture.prelude import sequences
 from tracer.capture.runtime.missing import UNSET
 from tracer.capture.runtime.sources import Source
@@ -85,6 +85,8 @@ def identical(a: Any, b: Any) -> Any:
         return a == b
     if proxies.real_class(hooked.unhooked(a)) is proxies.real_class(hooked.unhooked(b)):
         return True
+    if type(a) is type(b) is foreign.Foreign:
+        return a._home is not None and a._home is b._home
     return _is_same_after_join(a, b)
 
 

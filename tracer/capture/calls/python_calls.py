@@ -204,9 +204,7 @@ def _table() -> dict[Any, Callable[..., Any]]:
         warnings.simplefilter: _filter_warnings,
         warnings.filterwarnings: _filter_warnings,
         logging.getLogger: lambda *name: shadows.of_root(logging.getLogger(*name)),
-        random.Random.choice: lambda rng, items: protocols.item_of(
-            items, dispatch.call(rng.randrange, (protocols.length(items),), {})
-        ),
+        random.Random.choice: _choice,
         SimpleNamespace: lambda **attributes: proxies.instance(SimpleNamespace, attributes),
         **{
             function: _formatting(function)
@@ -226,11 +224,16 @@ _BISECT = ("bisect_left", "bisect_right", "insort_left", "insort_right")
 _NUMPY_IN_PYTHON = ("apply_along_axis", "fromfunction", "fromiter", "piecewise")
 
 
-def _filter_warnings(action: str = "default", *_: Any, **__: Any) -> Any:
-    """Compiled code issues none, so only a wish for errors matters."""
-    if action == "error":
+def _filter_warnings(action: str = "default", *_: Any, record: bool = False, **__: Any) -> Any:
+    """Compiled code issues none, so only a wish for errors or for a list of them matters."""
+    if action == "error" or record:
         raise RunPlain
     return contextlib.nullcontext()
+
+
+def _choice(generator: Any, items: Any) -> Any:
+    position = dispatch.call(generator.randrange, (protocols.length(items),), {})
+    return items[position] if placeholders.is_array(items) else protocols.item_of(items, position)
 
 
 def _power(base: Any, exp: Any, mod: Any = None) -> Any:

@@ -16,7 +16,7 @@ from ir.ops import Slice, Span
 from tracer.capture.attempt import context
 from tracer.capture.flow import choices, errors, trees
 from tracer.capture.merging.forms import Form, Group, Leaf, Maker, OneOf, Part
-from tracer.capture.objects import actuals, containers, entries, mappings, proxies, rows
+from tracer.capture.objects import actuals, containers, entries, foreign, mappings, proxies, rows
 from tracer.capture.values import layout, placeholders, text
 from tracer.capture.values.base import PYTHON_NUMBERS
 from tracer.capture.values.buffers import Doubt, Memory, Sharing
@@ -140,6 +140,13 @@ def _parts(thing: Any, nested: bool) -> tuple[Any, Sequence[Any], Maker, Maker] 
             [thing._contents.held],
             lambda x: thing._like(*x),
             lambda x: collections.deque(x[0], thing.maxlen) if cls is collections.deque else x[0],
+        )
+    if kind is foreign.Foreign and type(thing._home) is foreign.Handle:
+        return (
+            (kind, thing._home),
+            [thing._token.held],
+            thing._with_token,
+            lambda _: thing._home.made,
         )
     if (found := entries_of(thing)) is None or isinstance(found.memory.held, Doubt):
         return None

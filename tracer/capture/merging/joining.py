@@ -66,6 +66,7 @@ class Meeting:
             needs.needs_python(
                 f"data decides which of more than {MOST_KINDS} different Python objects this is",
                 hint="keep numbers in arrays, and make strings or objects of them afterwards",
+                sites=filter(None, [self.doubt.loop]),
             )
         return OneOf(options=tuple(options)) if len(options) > 1 else options[0]
 

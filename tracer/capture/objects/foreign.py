@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import copy
 import functools
 import threading
 from collections.abc import Iterator
@@ -13,6 +14,7 @@ from tracer.capture.attempt import context
 from tracer.capture.attempt.journal import BEFORE_TRACING, Slot
 from tracer.capture.calls import callouts, probing
 from tracer.capture.objects import shadows
+from tracer.capture.objects.holdings import Holdings, Snapshot, is_numeric
 from tracer.capture.runtime.sources import Source
 from tracer.capture.values import placeholders
 from tracer.capture.values.base import (
@@ -24,6 +26,9 @@ from tracer.capture.values.base import (
 )
 from tracer.capture.values.buffers import Memory
 
+_FIXED = ("shape", "ndim", "dtype")
+"""The attributes that a write to an object's items leaves as they are."""
+
 
 class Handle(threading.local):
     """Where a call out leaves an object that it made, for the later ones of the same call."""
@@ -31,9 +36,24 @@ class Handle(threading.local):
     made: Any = None
 
 
+def holds_numbers(thing: Any) -> bool:
+    """Whether it stands for an object such as a spline or a sparse matrix."""
+    if type(thing) is not Foreign or issubclass(thing.__class__, probing.GENERATORS):
+        return False
+    return is_numeric(thing.__class__)
+
+
+def copied(real: Any) -> Any:
+    """A test's result or a sparse factorisation never changes, and cannot be copied."""
+    is_fixed = isinstance(real, tuple) or type(real).__name__ == "SuperLU"
+    return real if is_fixed else copy.deepcopy(real)
+
+
 def _special(self: Foreign, name: str, *args: Any, **kwargs: Any) -> Any:
     if getattr(type(self._example), name, None) in (object.__eq__, object.__ne__):
         return NotImplemented
+    if name == "__len__" and isinstance(self._example, tuple):
+        return len(self._example)
     if hasattr(self._example, name):
         return callouts.method(self, name, *args, **kwargs)
     if name in BINARY_METHODS:
@@ -45,8 +65,9 @@ def _special(self: Foreign, name: str, *args: Any, **kwargs: Any) -> Any:
 class Foreign(StandIn):
     """Its methods are calls out. With no home, it is a constant that tracing computed."""
 
-    __slots__ = ("_example", "_home", "_token")
+    __slots__ = ("_example", "_holdings", "_home", "_token")
     _example: Any
+    _holdings: Holdings
     _home: Source | Handle | None
     _token: Slot
     """Holds a float from each call that put traced floats in it, which later calls then take.
@@ -59,8 +80,30 @@ class Foreign(StandIn):
         object.__setattr__(self, "_home", home)
         born = None if isinstance(home, Handle) else BEFORE_TRACING
         object.__setattr__(self, "_token", Slot(np.float64(0), born))
+        object.__setattr__(self, "_holdings", Holdings(born))
         if isinstance(home, Source) and isinstance(example, probing.GENERATORS):
             context.current().generators[home] = None
+        elif isinstance(home, Source):
+            self._holdings.owners.append(example)
+
+    def _with_token(self, parts: list[Any]) -> Foreign:
+        """The same object where paths meet, since its token is a value of the path that made it."""
+        twin = Foreign(self._example, self._home)
+        object.__setattr__(twin, "_holdings", self._holdings)
+        (twin._token.held,) = parts
+        return twin
+
+    def _changed_to(self, snapshot: Snapshot) -> None:
+        self._holdings.change(snapshot.is_overwritten)
+        if isinstance(self._home, Handle):
+            object.__setattr__(self, "_example", snapshot.real)
+
+    def _keeps(self, argument: Any) -> None:
+        """Note that it holds memory of an array or an object from which it was made."""
+        if type(argument) is Foreign:
+            object.__setattr__(self, "_holdings", argument._holdings.joined_by(self._holdings))
+        elif placeholders.is_array(argument):
+            self._holdings.tie(argument._view.buffer, *argument._view.buffer.linked())
 
     @property  # type: ignore[misc]
     def __class__(self) -> type:
@@ -83,12 +126,14 @@ class Foreign(StandIn):
         value = getattr(self._example, name)
         if callable(value) and hasattr(value, "__self__"):
             return functools.partial(callouts.method, self, name)
-        if isinstance(self._home, Source):
-            return shadows.shadow(value, self._home.then("attribute", name))
-        part = callouts.call(getattr, (self, name), {})
-        if placeholders.is_array(part):  # A write to it would be lost.
+        if isinstance(self._home, Source) and (name in _FIXED or not self._holdings.has_changed):
+            part = shadows.shadow(value, self._home.then("attribute", name))
+        elif placeholders.is_array(part := callouts.call(getattr, (self, name), {})):
+            # A write to this copy would be lost.
             context.current().memories.append((Source.root(self), whole := Memory()))
             part._view.buffer.may_share(whole)
+        if placeholders.is_array(part):
+            self._holdings.tie(part._view.buffer)
         return part
 
     def __setattr__(self, name: str, value: Any) -> None:

@@ -226,10 +226,10 @@ class TracedDict(Opens, MutableMapping[Any, Any]):
     def __ne__(self, other: Any) -> bool:
         return not self == other
 
-    def __or__(self, other: Any) -> TracedDict:
+    def __or__(self, other: Any) -> Any:
         proxies.require_built_in(self, "__or__")
-        if self._kind is dict and other.__class__ in _JOIN_AS_THEMSELVES:
-            return other.__ror__(self)  # type: ignore[no-any-return]
+        if self._kind is dict and getattr(other, "_kind", None) in _JOIN_AS_THEMSELVES:
+            return other.__ror__(self)
         return self.copy().__ior__(other)
 
     def __ror__(self, other: Any) -> TracedDict:

@@ -3,7 +3,6 @@
 from __future__ import annotations
 
 import collections
-import copy
 import functools
 from collections.abc import Callable, Container, Iterator
 from operator import itemgetter, methodcaller
@@ -155,12 +154,13 @@ class Writer:
 
     def _foreign(self, thing: foreign.Foreign) -> Recipe:
         home, example = thing._home, thing._example
+        if self.copies or not isinstance(home, Source):
+            thing._holdings.require_current(thing.__class__)
         if isinstance(home, Source):
             is_data = libraries.library_of(type(example)) == "scipy" and not hasattr(example, "rvs")
-            return self.fetch(
-                home, copy.deepcopy(example) if is_data and not context.current().live else example
-            )
-        return (lambda _: home.made) if home else lambda _: copy.deepcopy(example)
+            is_snapshot = is_data and not context.current().live
+            return self.fetch(home, foreign.copied(example) if is_snapshot else example)
+        return (lambda _: home.made) if home else lambda _: foreign.copied(example)
 
     def _real_container(self, thing: Any, _: Once) -> Recipe:
         items = self.of(tuple(thing.items() if type(thing) is dict else thing))

@@ -7,6 +7,7 @@ import collections
 import enum
 import functools
 from collections.abc import Iterator, Mapping
+from fractions import Fraction
 from types import FunctionType, MethodType, ModuleType, SimpleNamespace
 from typing import Any
 
@@ -113,7 +114,7 @@ def _stand_in(thing: Any, source: Source) -> Any:
     if kind in PYTHON_NUMBERS or issubclass(kind, np.number | np.bool_):
         # An integer among a module's globals is mostly a size, which is worth knowing.
         return inputs.number(thing, source, constant=source.is_global and issubclass(kind, int))
-    if is_plain(thing) and not issubclass(kind, enum.Enum):
+    if (is_plain(thing) and not issubclass(kind, enum.Enum)) or kind is Fraction:
         trace.guard("type", source, kind)
         trace.guard("value", source, thing)
         return thing

@@ -8,6 +8,7 @@ attribute of the real object start with an underscore, although other modules re
 from __future__ import annotations
 
 from collections.abc import Callable, Iterator
+from types import EllipsisType, NotImplementedType
 from typing import Any, TypeVar
 
 import numpy as np
@@ -69,7 +70,7 @@ class Placeholder(StandIn):
 def is_plain(thing: Any) -> bool:
     """Whether it never changes, so that its value says all."""
     kinds = (str, bytes, int, float, complex, range, slice, frozenset, np.dtype, np.generic)
-    return thing is None or thing is Ellipsis or issubclass(type(thing), kinds)
+    return thing is None or issubclass(type(thing), (*kinds, EllipsisType, NotImplementedType))
 
 
 def forwards(handler: Callable[..., Any], *names: str) -> Callable[[Class], Class]:
