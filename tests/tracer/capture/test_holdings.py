@@ -11,7 +11,7 @@ import scipy.stats
 from scipy.interpolate import CubicSpline, RegularGridInterpolator
 from scipy.spatial.transform import Rotation
 
-from tests.tracer.oracle import noise, ramp, refusal, same_as_numpy
+from tests.tracer.oracle import noise, ramp, refusal, same_as_numpy, scenario
 
 GRID = ramp(6)
 V = (noise(6),)
@@ -114,3 +114,10 @@ def test_a_loop_that_carries_an_object_is_unrolled(x):
 def test_the_result_of_a_test_unpacks(x):
     statistic, chance = result = scipy.stats.ttest_ind(x[:3], x[3:])
     return statistic, chance, result.df
+
+
+@scenario
+def test_another_shape_or_dtype_of_sparse_matrix_compiles_again():
+    kinds = [(6, float), (4, float), (4, complex)]
+    matrices = [scipy.sparse.eye_array(n, 6, dtype=dtype, format="csr") for n, dtype in kinds]
+    return lambda matrix, x: matrix @ x, [(matrix, *V) for matrix in matrices]

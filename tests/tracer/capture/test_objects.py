@@ -402,3 +402,41 @@ def test_a_scalar_hands_an_object_a_python_number(x):
 
 def test_an_array_of_objects_is_refused():
     assert "Right" in refusal(lambda x: x * Right(), *V)  # here
+
+
+@scenario
+def test_a_bound_method_of_a_container_sees_it_change():
+    table, items = {"a": 1.0}, [1.0]
+    look_up, item = table.get, items.__getitem__
+
+    def changed():
+        table["a"], items[0] = 2.0, 3.0
+        return V
+
+    return lambda x: x * look_up("a") + item(0), [V, changed]
+
+
+class Settings(dict):
+    def __init__(self, **items):
+        super().__init__(items)
+        self.__dict__ = self
+
+
+class Layers(list):
+    gain = 1
+
+
+class Fit(tuple):
+    pass
+
+
+@scenario
+def test_a_container_may_have_attributes_of_its_own():
+    settings, layers, fit = Settings(rate=1.0), Layers([1.0]), Fit([2.0])
+    fit.error = 0.5
+
+    def changed():
+        settings.rate, layers.gain, fit.error = 2.0, 3, 0.25
+        return V
+
+    return lambda x: x * settings.rate * layers.gain + fit[0] * fit.error, [V, changed]

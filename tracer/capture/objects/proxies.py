@@ -303,6 +303,9 @@ def delete_attribute(proxy: Proxy, name: str) -> None:
 def of_subclass(container: Any, name: str) -> Any:
     """An attribute that the user's subclass of a dict or a list adds."""
     kind = container.__class__
+    may_be_own = kind.__dictoffset__ and not name.startswith("__")
+    if may_be_own and (own := _of_captured(container, name)) is not UNSET:
+        return own
     if not name.startswith("_"):
         if libraries.library_of(kind) and hasattr(kind, name):
             context.refuse(f"{kind.__name__}.{name} is not traced", hint="use a plain dict or list")
@@ -311,6 +314,16 @@ def of_subclass(container: Any, name: str) -> Any:
         if (fallback := class_attribute(kind, "__getattr__")) is not UNSET:
             return dispatch.call(fallback, (container, name), {})
     raise AttributeError(f"'{kind.__name__}' object has no attribute '{name}'")
+
+
+def _of_captured(container: Any, name: str) -> Any:
+    """What the user's object holds in its own `__dict__`."""
+    for real, stand_in, source in context.current().shadows.values():
+        if stand_in is container:
+            if vars(real) is real:  # The usual way to give a dict's items as attributes.
+                return container._entries.get(name)
+            return shadows.shadow((place := source.then("entry", name)).follow(real), place)
+    return UNSET
 
 
 def require_built_in(container: Any, *names: str) -> None:

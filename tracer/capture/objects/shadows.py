@@ -8,7 +8,14 @@ import enum
 import functools
 from collections.abc import Iterator, Mapping
 from fractions import Fraction
-from types import FunctionType, MethodType, ModuleType, SimpleNamespace
+from types import (
+    BuiltinMethodType,
+    FunctionType,
+    MethodType,
+    MethodWrapperType,
+    ModuleType,
+    SimpleNamespace,
+)
 from typing import Any
 
 import numpy as np
@@ -18,7 +25,7 @@ from ir.types import I64
 from tracer.capture.attempt import context
 from tracer.capture.attempt.journal import BEFORE_TRACING, Slot
 from tracer.capture.attempt.plan import Late
-from tracer.capture.calls import effects
+from tracer.capture.calls import effects, protocols
 from tracer.capture.flow import choices
 from tracer.capture.objects import containers, foreign, inputs, libraries, mappings, proxies
 from tracer.capture.runtime.missing import UNSET
@@ -31,6 +38,8 @@ from tracer.specs import Spec
 UNREAD = object()
 NAMESPACES = (SimpleNamespace, argparse.Namespace)
 _ARRAY_PROTOCOLS = ("__array__", "__array_interface__")
+_BUILT_IN_METHODS = (BuiltinMethodType, MethodWrapperType)
+_MUTABLE = (list, dict, set, collections.deque, np.ndarray)
 _DESCRIPTORS = (property, classmethod, staticmethod, functools.cached_property)
 
 
@@ -120,13 +129,15 @@ def _stand_in(thing: Any, source: Source) -> Any:
         return thing
     if issubclass(kind, tuple):
         trace.guard("type", source, kind)
-        trace.guard("length", source, len(thing))
-        steps = [("attribute", name) for name in getattr(kind, "_fields", ())]
-        steps = steps or [("index", index) for index in range(len(thing))]
-        return tuple.__new__(kind, (shadow(x, source.then(*step)) for x, step in zip(thing, steps)))
+        return _tuple(thing, source)
     if kind in (MethodType, functools.partial):
         trace.guard("type", source, kind)
         return _bound(thing, source)
+    if kind in _BUILT_IN_METHODS and isinstance(thing.__self__, _MUTABLE):
+        trace.guard("type", source, kind)
+        trace.guard("value", source.then("attribute", "__name__"), thing.__name__)
+        owner = shadow(thing.__self__, source.then("attribute", "__self__", "self"))
+        return protocols.attribute(owner, thing.__name__)
     if is_unchanging(thing):
         trace.guard("identity" if not hasattr(thing, "__self__") else "value", source, thing)
         return thing
@@ -137,6 +148,17 @@ def _stand_in(thing: Any, source: Source) -> Any:
     stand_in = _mutable(thing, source)
     trace.shadows[id(thing)] = (thing, stand_in, source)
     return stand_in
+
+
+def _tuple(thing: Any, source: Source) -> Any:
+    context.guard("length", source, len(thing))
+    steps = [("attribute", name) for name in getattr(type(thing), "_fields", ())]
+    steps = steps or [("index", index) for index in range(len(thing))]
+    items = (shadow(x, source.then(*step)) for x, step in zip(thing, steps))
+    made = tuple.__new__(type(thing), items)
+    for name, value in getattr(thing, "__dict__", {}).items():
+        vars(made)[name] = shadow(value, source.then("entry", name))
+    return made
 
 
 def _bound(thing: Any, source: Source) -> Any:
@@ -189,4 +211,7 @@ def _mutable(thing: Any, source: Source) -> Any:
             f"{source} holds a function of yours, which it would call untraced",
             hint="call that function directly",
         )
+    for name in ("shape", "dtype") if library == "scipy" else ():
+        if hasattr(thing, name):  # They decide the types that its methods give.
+            context.guard("value", source.then("attribute", name), getattr(thing, name))
     return foreign.Foreign(thing, source)
