@@ -11,6 +11,7 @@ import scipy.stats
 from scipy.interpolate import CubicSpline, RegularGridInterpolator
 from scipy.spatial.transform import Rotation
 
+import tracer
 from tests.tracer.oracle import noise, ramp, refusal, same_as_numpy, scenario
 
 GRID = ramp(6)
@@ -121,3 +122,14 @@ def test_another_shape_or_dtype_of_sparse_matrix_compiles_again():
     kinds = [(6, float), (4, float), (4, complex)]
     matrices = [scipy.sparse.eye_array(n, 6, dtype=dtype, format="csr") for n, dtype in kinds]
     return lambda matrix, x: matrix @ x, [(matrix, *V) for matrix in matrices]
+
+
+def test_a_change_through_a_view_is_not_left_out_of_a_derivative():
+    def f(x):
+        matrix = diagonal(np.ones(6))
+        turned = matrix.T
+        turned *= x[0]
+        return (matrix @ GRID).sum() + x[1]
+
+    with pytest.raises(tracer.Error, match="cannot differentiate"):
+        tracer.grad(f)(*V)

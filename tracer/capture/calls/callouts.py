@@ -84,7 +84,7 @@ def _call(
                 if trace.journal.logs or thing._holdings.is_needed:
                     trace.plan.make_objects_on_each_call()
             if trace.plan.folds_objects or foreign.Foreign not in map(type, leaves(result)):
-                return _with_sharing(result, outcome, given)
+                return _noting_memory(result, outcome, given)
     if described := draws.describe(name, args, kwargs):
         return emitting.call_out(function, label, (args, kwargs), described.result, described)
     if name == "choice" and args:
@@ -94,15 +94,22 @@ def _call(
     if name == "shuffle":
         return _shuffle(function, label, args, kwargs)
     outcome = probing.probe(function, label, args, kwargs)
-    if any(thing._home is None for thing, _ in outcome.changed):
+    changed = [thing for thing, _ in outcome.changed]
+    if any(thing._home is None for thing in changed):
         trace.plan.make_objects_on_each_call()
     purity = None if varies or outcome.drew else _purity(function, given)
     result = emitting.call_out(
-        function, label, (args, kwargs), outcome.result, purity=purity, catches=not varies
+        function,
+        label,
+        (args, kwargs),
+        outcome.result,
+        purity=purity,
+        catches=not varies,
+        changes=changed,
     )
     if outcome.is_view and purity and placeholders.is_array(result):
         result._view.buffer.original = originals.of_call(function, args, kwargs)
-    return _with_sharing(result, outcome, given)
+    return _noting_memory(result, outcome, given)
 
 
 def _into(out: str, function: Any, label: str, library: str | None, args: Any, kwargs: Any) -> Any:
@@ -125,8 +132,8 @@ def _purity(function: Any, given: list[Any]) -> Purity | None:
     return "elementwise" if is_ufunc else "pure"
 
 
-def _with_sharing(result: Any, outcome: probing.Outcome, given: list[Any]) -> Any:
-    """A result that is or holds a view of an argument has only a copy here."""
+def _noting_memory(result: Any, outcome: probing.Outcome, given: list[Any]) -> Any:
+    """Note what the call changed, and what its result shares in NumPy: here it has copies."""
     for thing, snapshot in outcome.changed:
         thing._changed_to(snapshot)
     for made in leaves(actuals.opened(result)):

@@ -37,6 +37,7 @@ def call_out(
     drawn: draws.Described | None = None,
     purity: Purity | None = None,
     catches: bool = False,
+    changes: Sequence[foreign.Foreign] = (),
 ) -> Any:
     """`template` is the result, with a hole for each part that is not constant.
 
@@ -47,9 +48,12 @@ def call_out(
     holes = [leaf for leaf in leaves(template) if isinstance(leaf, probing.Hole)]
     handles = {hole: foreign.Handle() for hole in holes if hole.type is None}
     objects = [x for x in leaves(actuals.opened(arguments)) if foreign.holds_numbers(x)]
-    tokens = [x._token.read() for x in objects]
-    operands = [*packed.values, *(x.sym.value for x in tokens if isinstance(x, Placeholder))]
-    changed = [] if holes else objects
+    tokens = [token.read() for x in objects for token in x._tokens()]
+    operands = [
+        *packed.values,
+        *dict.fromkeys(x.sym.value for x in tokens if isinstance(x, Placeholder)),
+    ]
+    changed = changes if holes else objects
     stores = bool(handles or changed) and any(x.dtype.kind in "fc" for x in operands)
 
     def run(arrays: Sequence[Array]) -> list[Any]:
@@ -72,8 +76,8 @@ def call_out(
     results = iter(values)
 
     def marked(thing: foreign.Foreign) -> foreign.Foreign:
-        if stores:
-            thing._token.write(placeholders.scalar(Sym(values[-1])))
+        for token in thing._tokens() if stores else ():
+            token.write(placeholders.scalar(Sym(values[-1])))
         return thing
 
     for thing in changed:

@@ -182,11 +182,10 @@ def probe(function: Any, label: str, args: Any, kwargs: Any) -> Outcome:
     """The result with a hole for each part, from two calls on different examples."""
     failure = None
     for style in range(3):
-        examples = [_Examples(size, style) for size in _SAMPLE_SIZES]
+        one, other = examples = [_Examples(size, style) for size in _SAMPLE_SIZES]
         try:
-            first, second = (
-                _try(function, label, e.arguments((args, kwargs)), e.origins) for e in examples
-            )
+            first = _try(function, label, one.arguments((args, kwargs)), one.origins)
+            second = _try(function, label, other.arguments((args, kwargs)), [])
         except TraceError:
             raise
         except Exception as error:

@@ -86,6 +86,10 @@ class Foreign(StandIn):
         elif isinstance(home, Source):
             self._holdings.owners.append(example)
 
+    def _tokens(self) -> list[Slot]:
+        is_in_scope = self._holdings.scope in context.current().builder.scopes
+        return [self._token, self._holdings.token] if is_in_scope else [self._token]
+
     def _with_token(self, parts: list[Any]) -> Foreign:
         """The same object where paths meet, since its token is a value of the path that made it."""
         twin = Foreign(self._example, self._home)

@@ -16,6 +16,7 @@ import numpy as np
 
 from ir.types import Array
 from tracer.capture.attempt import context
+from tracer.capture.attempt.journal import Slot
 from tracer.capture.objects import libraries
 from tracer.capture.values.buffers import Buffer, Doubt, Memory
 
@@ -27,6 +28,9 @@ class Holdings(Memory):
         super().__init__(born=born)
         self.owners: list[Any] = []
         """The objects from outside the trace among them."""
+        self.scope = context.current().builder.scopes[-1 if born is None else 0]
+        self.token = Slot(np.float64(0), born)
+        """As that of each object, so that a change through one counts for the others."""
         self.has_changed = False
         self.is_needed = False
         """Whether the compiled code hands one of the objects to Python."""
@@ -62,7 +66,7 @@ class Snapshot:
     """Tells what a call has done to a real object."""
 
     real: Any
-    state: bytes | None
+    state: object
     arrays: list[tuple[Array, bytes]]
 
     @staticmethod
@@ -71,16 +75,18 @@ class Snapshot:
 
     @property
     def is_outdated(self) -> bool:
-        return _state(self.real) != self.state
+        return _state(self.real) != self.state or self.is_overwritten
 
     @property
     def is_overwritten(self) -> bool:
         return any(array.tobytes() != before for array, before in self.arrays)
 
 
-def _state(real: Any) -> bytes | None:
+def _state(real: Any) -> object:
+    """All but the contents of its arrays."""
     try:
-        return pickle.dumps(real)
+        rest = pickle.dumps(real, 5, buffer_callback=lambda _: None)
+        return rest, list(map(id, arrays_in(real)))
     except (TypeError, AttributeError, pickle.PicklingError):
         return None
 
