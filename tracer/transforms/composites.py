@@ -155,7 +155,7 @@ def _staged(
 
     def traced(*_: Sym) -> list[Sym]:
         before, journal = contents(), context.current().journal
-        result = choices.settled(staging.call(body, bound.args, bound.kwargs))
+        result = staging.call(body, bound.args, bound.kwargs)
         if contents() != before:
             staging.refuse(f"the composite {name} changes its arguments", hint="work on a copy")
         _require_returnable(name, result)

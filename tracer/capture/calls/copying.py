@@ -7,7 +7,9 @@ from typing import Any
 
 from tracer.capture.attempt import context
 from tracer.capture.calls import attributes, dispatch, overloads
+from tracer.capture.flow import choices
 from tracer.capture.objects import containers, mappings, owning, proxies
+from tracer.capture.runtime.missing import UNSET
 from tracer.capture.values import placeholders
 from tracer.capture.values.base import (
     Placeholder,
@@ -36,7 +38,13 @@ def of_items(thing: Any, change: Callable[[Any], Any]) -> Any:
 
 
 def _copy_of(thing: Any, inner: Callable[[Any], Any], method: str, *memo: Any) -> Any:
-    if is_plain(thing) or (type(thing) is proxies.Proxy and proxies.is_definition(thing)):
+    if type(thing) is choices.Choice:
+        return choices.split(thing, lambda x: _copy_of(x, inner, method, *memo), unset=True)
+    if (
+        thing is UNSET
+        or is_plain(thing)
+        or (type(thing) is proxies.Proxy and proxies.is_definition(thing))
+    ):
         return thing
     if type(thing) is containers.Container and not memo:
         return thing.copy()

@@ -38,7 +38,7 @@ def table() -> dict[str, Callable[..., Any]]:
     """Every hook, under the name that rewritten code knows it by."""
     here = (x for x in globals().values() if getattr(x, "__module__", None) == __name__)
     elsewhere = (
-        *(protocols.truth, protocols.negate, owning.own, blocks.call),
+        *(protocols.truth, protocols.negate, owning.own, blocks.call, choices.settled),
         *(branches.branch, branches.choose, loops.for_loop, loops.while_loop),
         *(handlers.try_, handlers.inside_with, comprehensions.gather),
     )
@@ -197,7 +197,7 @@ def continuing() -> BaseException:
 
 
 def returning(value: Any) -> BaseException:
-    return context.current().frames[-1].returned.jump(choices.settled(value))
+    return context.current().frames[-1].returned.jump(value)
 
 
 def raising(error: Any) -> Any:

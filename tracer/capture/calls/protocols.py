@@ -16,7 +16,6 @@ from tracer.capture.flow import choices, errors
 from tracer.capture.merging import describing
 from tracer.capture.objects import actuals, foreign, hooked, libraries, proxies, rows, shadows
 from tracer.capture.prelude import sequences
-from tracer.capture.runtime.missing import UNSET
 from tracer.capture.runtime.sources import Source
 from tracer.capture.values import placeholders
 from tracer.capture.values.base import (
@@ -148,11 +147,12 @@ def attribute(owner: Any, name: str, *default: Any) -> Any:
             return getattr(owner, name) if is_special else attributes.get(owner, name)
         if isinstance(owner, Opens) and hasattr(type(owner), name):
             proxies.require_built_in(owner, name)
+        if type(owner) is proxies.Proxy:
+            return proxies.get_attribute(owner, name, *default)
+        if type(owner) is choices.Choice and default:
+            return choices.split(owner, lambda option: attribute(option, name, *default))
         if isinstance(owner, StandIn):
-            value = getattr(owner, name)
-            if default and choices.may_be_unset(value):
-                return choices.split(value, lambda x: default[0] if x is UNSET else x, unset=True)
-            return value
+            return getattr(owner, name)
         if errors.is_deferred(owner):
             return errors.attribute(owner, name)
         found = getattr(type(owner), name, None)

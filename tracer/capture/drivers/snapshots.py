@@ -106,7 +106,7 @@ def _finish(name: str, trace: Trace, result: Any) -> Snapshot:
 
 def flattened(thing: Any, results: list[Value], of_leaf: OfLeaf) -> tuple[Tree, Rebuild]:
     """The tree of a result, whose leaves are added to `results`, and how to make it again."""
-    thing = choices.settled(thing)
+    thing = choices.narrowed(thing)
 
     def result(value: Value, kind: Kind) -> tuple[Output, Rebuild]:
         results.append(value)

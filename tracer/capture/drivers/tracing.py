@@ -14,7 +14,7 @@ from tracer.capture.attempt.journal import Slot
 from tracer.capture.attempt.plan import Plan, Retry
 from tracer.capture.attempt.trace import Trace
 from tracer.capture.calls import dispatch
-from tracer.capture.flow import blocks, choices, handlers
+from tracer.capture.flow import blocks, handlers
 from tracer.capture.objects import libraries, shadows
 from tracer.capture.runtime.sources import Source
 
@@ -93,7 +93,7 @@ def _call(function: Any, args: Sequence[Any], kwargs: Mapping[str, Any]) -> Any:
 
     def body() -> None:
         stand_in = shadows.of_root(function, "" if inspect.isroutine(function) else "self")
-        result.write(choices.settled(dispatch.call(stand_in, args, kwargs)))
+        result.write(dispatch.call(stand_in, args, kwargs))
 
     try:
         # Under `jit` an error is compiled too, so that what comes before it still happens.

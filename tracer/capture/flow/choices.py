@@ -130,7 +130,11 @@ def possible(choice: Choice) -> list[int]:
 
 def narrowed(thing: Any) -> Any:
     """Without the options that the branches around rule out."""
-    if type(thing) is not Choice or len(left := possible(thing)) == len(thing._options):
+    return _only(thing, possible(thing)) if type(thing) is Choice else thing
+
+
+def _only(thing: Choice, left: list[int]) -> Any:
+    if len(left) == len(thing._options):
         return thing
     if len(left) == 1:
         return narrowed(thing._options[left[0]])
@@ -190,9 +194,14 @@ def is_same(a: Any, b: Any) -> bool:
     return list(map(id, a._options)) == list(map(id, b._options))
 
 
-def settled(thing: Any) -> Any:
-    """`thing`, after a check that it is set."""
-    return split(thing, lambda option: option) if may_be_unset(thing) else thing
+def settled(thing: Any, otherwise: Callable[[], Any] = lambda: _bound(UNSET)) -> Any:
+    """`thing` where it is set. Elsewhere `otherwise` raises, or gives what takes its place."""
+    if not may_be_unset(thing := narrowed(thing)):
+        return otherwise() if thing is UNSET else thing
+    present = [index for index, option in enumerate(thing._options) if option is not UNSET]
+    (absent,) = set(range(len(thing._options))).difference(present)
+    tag: Any = placeholders.TracedNumber(thing._tag)
+    return branches.choose(tag == absent, otherwise, lambda: _only(thing, present))
 
 
 def is_optional(choice: Choice) -> bool:

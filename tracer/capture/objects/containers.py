@@ -26,8 +26,6 @@ from tracer.capture.values.base import (
     Opens,
     forwards,
     is_plain,
-    leaves,
-    map_leaves,
 )
 from tracer.capture.values.buffers import Memory
 
@@ -137,8 +135,6 @@ class Container(Opens):
 
     def append(self, item: Any) -> None:
         held = self._checked() if self._kind is list else self._held()
-        if any(map(choices.may_be_unset, leaves(item))):
-            item = map_leaves(choices.settled, item)
         if type(held) is not rows.Rows:
             self._edit(held).append(item)
             return

@@ -13,6 +13,7 @@ from ir.errors import Location, TraceError
 from tracer.capture.attempt import context
 from tracer.capture.attempt.journal import BEFORE_TRACING, Variable
 from tracer.capture.calls import hooks
+from tracer.capture.flow import choices
 from tracer.capture.objects import hooked, libraries, shadows
 from tracer.capture.rewriting import loading, names
 from tracer.capture.runtime.missing import UNSET, contents
@@ -38,9 +39,12 @@ class Globals(dict[str, Any]):
         return thing if self.has_source else hooked.hooked(thing)
 
     def __missing__(self, name: str) -> Any:
-        if (value := self.real.get(name, UNSET)) is UNSET:
-            value = vars(builtins)[name]
-        return self.present(value)
+        def built_in() -> Any:
+            if name not in vars(builtins):
+                raise NameError(f"name {name!r} is not defined", name=name)
+            return vars(builtins)[name]
+
+        return self.present(choices.settled(self.real.get(name, UNSET), built_in))
 
     def _import(self, *args: Any) -> Any:
         with context.running(None):

@@ -139,8 +139,11 @@ class TracedDict(Opens, MutableMapping[Any, Any]):
         return choices.Choice(key._tag, values, key._doubt) if may_change else None
 
     def _item(self, key: Any) -> Any:
-        if (value := self._value(key)) is not UNSET:
-            return value
+        value = choices.settled(self._value(key), lambda: self._missing(key))
+        # Where the paths meet, the result and the entry become two objects.
+        return value if self._factory is None else self._value(key)
+
+    def _missing(self, key: Any) -> Any:
         if self._factory is not None:
             self._entries.set(_key(key), value := dispatch.call(self._factory, (), {}))
             return value
@@ -160,13 +163,18 @@ class TracedDict(Opens, MutableMapping[Any, Any]):
         self.pop(key)
 
     def pop(self, key: Any, *default: Any) -> Any:
-        if key in self:
-            value = self[key]
-            self._entries.set(_key(key), UNSET)
+        def missing() -> Any:
+            if not default:
+                raise errors.new_error(KeyError, (key,), {})
+            return default[0]
+
+        def take(option: Any) -> Any:
+            value = choices.settled(held := self._value(option), missing)
+            if held is not UNSET:
+                self._entries.set(_key(option), UNSET)
             return value
-        if not default:
-            raise KeyError(key)
-        return default[0]
+
+        return choices.split(self._chosen(key), take)
 
     def __contains__(self, key: Any) -> Any:
         return self._with_value(key, lambda value: value is not UNSET)
@@ -190,7 +198,7 @@ class TracedDict(Opens, MutableMapping[Any, Any]):
         yield from keys
 
     def __reversed__(self) -> Iterator[Any]:
-        yield from reversed(self._entries.keys())
+        yield from reversed(list(self))
 
     def keys(self) -> KeysView[Any]:
         return _Keys(self)

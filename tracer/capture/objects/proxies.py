@@ -119,15 +119,7 @@ class Proxy(StandIn):
         object.__setattr__(self, "state", state)
 
     def __getattribute__(self, name: str) -> Any:
-        state = state_of(self)
-        if name == "__class__":
-            return state.kind
-        value = _of_definition(self, name) if is_definition(self) else _of_instance(self, name)
-        if value is not UNSET:
-            return value
-        if (fallback := _own_method(state.kind, "__getattr__")) is UNSET:
-            raise AttributeError(f"'{state.kind.__name__}' object has no attribute '{name}'")
-        return dispatch.call(fallback, (self, name), {})
+        return state_of(self).kind if name == "__class__" else get_attribute(self, name)
 
     def __setattr__(self, name: str, value: Any) -> None:
         if (method := _own_method(state_of(self).kind, "__setattr__")) is UNSET:
@@ -146,6 +138,24 @@ class Proxy(StandIn):
 
     def __subclasscheck__(self, cls: Any) -> bool:
         return issubclass(real_class(cls), real_class(self))
+
+
+def get_attribute(proxy: Proxy, name: str, *default: Any) -> Any:
+    """`getattr`. Whether the attribute is there may depend on data."""
+    kind = state_of(proxy).kind
+
+    def missing() -> Any:
+        try:
+            if (fallback := _own_method(kind, "__getattr__")) is UNSET:
+                raise AttributeError(f"'{kind.__name__}' object has no attribute '{name}'")
+            return dispatch.call(fallback, (proxy, name), {})
+        except AttributeError:
+            if default:
+                return default[0]
+            raise
+
+    find = _of_definition if is_definition(proxy) else _of_instance
+    return choices.settled(kind if name == "__class__" else find(proxy, name), missing)
 
 
 def captured(thing: Any, source: Source) -> Proxy:

@@ -114,7 +114,7 @@ class Expressions(ast.NodeTransformer):
         return node
 
     def visit_Name(self, node: ast.Name) -> Any:
-        if node.id in self.global_names:
+        if node.id in self.global_names and not isinstance(node.ctx, ast.Load):
             return ast.Subscript(load(names.GLOBALS), ast.Constant(node.id), node.ctx)
         return node
 

@@ -136,6 +136,10 @@ class _Statements(_Nested):
     ) -> ast.stmt:
         return ast.Expr(hook("branch", test, then, otherwise, dead))
 
+    def visit_Name(self, node: ast.Name) -> Any:
+        is_read = node.id in self.variables and isinstance(node.ctx, ast.Load)
+        return hook("settled", node) if is_read else super().visit_Name(node)
+
     def visit_If(self, node: ast.If) -> Any:
         arms = (self.block("then", node.body), self.block("else", node.orelse))
         return self._branch(self.condition(node.test), *arms, self._dead(node))
