@@ -166,3 +166,12 @@ def test_a_path_is_followed_back_to_none(signal):
         path.append(node)
         node = parents[node]
     return path
+
+
+@same_as_numpy((noise(3),), (-noise(3),))
+def test_built_in_functions_ask_the_option(x):
+    table = {"a": x[1]} if x[0] > 0 else {"b": x[2], "a": x[0]}
+    items = [x[1]] if x[0] > 0 else (x[1], x[2])
+    items += items
+    del table["a"]
+    return callable(items), type(items).__name__, list(reversed(items)), table

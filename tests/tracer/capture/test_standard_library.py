@@ -1,6 +1,7 @@
 """Where Python's own functions round, copy or raise."""
 
 import bisect
+import collections
 import dataclasses
 import itertools
 import math
@@ -58,3 +59,16 @@ def test_tolist_does_not_wrap_large_unsigned_integers():
     assert jitted(np.uint64([1, 2**63 - 1])) == [1, 2**63 - 1]
     with pytest.raises(OverflowError, match="64 bits"):
         jitted(np.uint64([1, 2**63]))
+
+
+@same_as_numpy((noise(4),), (abs(noise(4)),))
+def test_rarer_uses_of_containers_and_iterators(x):
+    recent, sizes = collections.deque([1, 2]), map(abs, x)
+    recent.remove(1)
+    is_none_below = [value for value in x if value < 0] == []
+    return recent, list(zip(sizes, sizes)), is_none_below, f"{x[0]:.1f}" * 2
+
+
+def test_a_view_of_a_dict_may_be_returned():
+    values = tracer.jit(lambda x: {"a": x[0] * 2}.values())(np.ones(1))
+    assert (type(values), list(values)) == (type({}.values()), [2.0])

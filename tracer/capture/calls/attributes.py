@@ -63,6 +63,11 @@ class Flat(Opens):
     def opened(self) -> Any:
         return self.array.flatten()
 
+    copy = opened
+
+    def __next__(self) -> Any:
+        context.refuse("the position of a flat iterator is not followed", "use iter(x.ravel())")
+
     def __setitem__(self, index: Any, value: Any) -> None:
         positions = dispatch.call(np.arange, (self.array.size,), {})[index]
         self.array.put(positions, value)

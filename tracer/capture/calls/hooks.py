@@ -16,7 +16,7 @@ from ir.functions.scalars import require_equal
 from ir.graph import Value
 from ir.ops import constant_of
 from tracer.capture.attempt import context
-from tracer.capture.calls import dispatch, numpy_calls, overloads, protocols
+from tracer.capture.calls import dispatch, matching, numpy_calls, overloads, protocols, reflection
 from tracer.capture.flow import (
     blocks,
     branches,
@@ -41,6 +41,8 @@ def table() -> dict[str, Callable[..., Any]]:
         *(protocols.truth, protocols.negate, owning.own, blocks.call, choices.settled),
         *(branches.branch, branches.choose, loops.for_loop, loops.while_loop),
         *(handlers.try_, handlers.inside_with, comprehensions.gather),
+        *(matching.is_sequence, matching.middle_of, matching.is_mapping, matching.other_items),
+        *(matching.field_of, reflection.is_instance),
     )
     return {names.of_hook(hook.__name__): hook for hook in (*here, *elsewhere)}
 

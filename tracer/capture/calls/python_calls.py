@@ -117,13 +117,27 @@ def _stepwise(
     real: Callable[..., Any], stepped: Callable[..., steps.Steps], iterables: slice
 ) -> Any:
     def either(*args: Any, **kwargs: Any) -> Any:
-        if args and all(map(steps.has_steps, args[iterables])):
+        iterators = [
+            id(x) for x in args if type(x) is steps.Stepper
+        ]  # They take turns in `zip(i, i)`.
+        is_each_once = len(set(iterators)) == len(iterators)
+        if args and is_each_once and all(map(steps.has_steps, args[iterables])):
             return steps.Stepper(stepped(*args, **kwargs))
         for argument in args:
             owning.require_fresh(argument)
         return owning.own(real(*args, **kwargs))
 
     return either
+
+
+def _reversed(items: Any) -> Any:
+    if type(items) is choices.Choice:  # No iterator can leave a branch.
+        items = choices.split(items, lists.listed)
+    return _stepwise(reversed, steps.backwards, slice(1))(items)
+
+
+def _of_each_option(function: Callable[..., Any]) -> Callable[..., Any]:
+    return lambda thing, /, **more: choices.split(thing, functools.partial(function, **more))
 
 
 def _iter(iterable: Any, *sentinel: Any) -> Any:
@@ -179,12 +193,13 @@ def _table() -> dict[Any, Callable[..., Any]]:
         enumerate: _stepwise(enumerate, steps.enumerated, slice(1)),
         zip: _stepwise(zip, steps.zipped, slice(None)),
         map: _stepwise(_map, steps.mapped, slice(1, None)),
-        reversed: _stepwise(reversed, steps.backwards, slice(1)),
+        reversed: _reversed,
         itertools.product: _stepwise(itertools.product, steps.combined, slice(None)),
         itertools.count: _count,
         type: reflection.type_of,
         isinstance: reflection.is_instance,
-        callable: reflection.is_callable,
+        callable: _of_each_option(reflection.is_callable),
+        vars: _of_each_option(vars),
         super: lambda *args: super(*map(proxies.real_class, args)),
         getattr: lambda thing, name, *default: protocols.attribute(thing, str(name), *default),
         hasattr: reflection.has_attribute,
@@ -193,9 +208,9 @@ def _table() -> dict[Any, Callable[..., Any]]:
         operator.contains: protocols.contains,
         copy.copy: copying.copied,
         copy.deepcopy: lambda thing, _=None: copying.copied(thing, {}),
-        dataclasses.replace: records.replace,
-        dataclasses.asdict: records.as_dict,
-        dataclasses.astuple: records.as_tuple,
+        dataclasses.replace: _of_each_option(records.replace),
+        dataclasses.asdict: _of_each_option(records.as_dict),
+        dataclasses.astuple: _of_each_option(records.as_tuple),
         dataclasses.fields: lambda thing: dataclasses.fields(records.class_behind(thing)),
         dataclasses.is_dataclass: lambda x: dataclasses.is_dataclass(records.class_behind(x)),
         pow: _power,

@@ -59,7 +59,7 @@ def _convert(self: Choice, name: str, *args: Any) -> Any:
     return getattr(_bound(self._options[int(tag)]), name)(*args)
 
 
-@forwards(_operate, *OPERATOR_METHODS, "__getitem__", "__setitem__", "__contains__")
+@forwards(_operate, *OPERATOR_METHODS, "__getitem__", "__setitem__", "__delitem__", "__contains__")
 @forwards(_convert, "__bool__", "__index__", "__int__", "__float__", "__hash__")
 @forwards(_convert, "__format__", "__str__")
 class Choice(StandIn):
@@ -76,7 +76,7 @@ class Choice(StandIn):
     _doubt: Doubt
 
     def __getattr__(self, name: str) -> Any:
-        if name.startswith("__"):
+        if name.startswith("__") and name != "__name__":
             raise AttributeError(name)
         if any(callable(getattr(option.__class__, name, None)) for option in self._options):
             return functools.partial(_call_method, self, name)

@@ -168,7 +168,8 @@ class Container(Opens):
         return self.pop(0) if self._rows() else self._edit().popleft()
 
     def extend(self, items: Any) -> None:
-        dispatch.call(sequences.extend, (self, self.copy() if items is self else items), {})
+        items = self.copy() if choices.narrowed(items) is self else items
+        dispatch.call(sequences.extend, (self, items), {})
 
     def __iadd__(self, items: Any) -> Container:
         self.extend(items)

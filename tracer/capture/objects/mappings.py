@@ -74,6 +74,10 @@ class _Items(ItemsView[Any, Any]):
         return protocols.contains(list(self), item)
 
 
+VIEWS: dict[type, str] = {_Keys: "keys", _Values: "values", _Items: "items"}
+"""With the method that gives each."""
+
+
 def _not_of_dicts(self: TracedDict, name: str, *_: Any) -> Any:
     proxies.require_built_in(self, name)
     return NotImplemented

@@ -145,6 +145,9 @@ class Writer:
         function, args, kwargs = thing.function, self.of(thing.args), self.of(thing.kwargs)
         return lambda run: function(*args(run), **kwargs(run))
 
+    def _dict_view(self, thing: Any) -> Recipe:
+        return Apply(methodcaller(mappings.VIEWS[type(thing)]), [self.of(thing._mapping)])
+
     def _choice(self, thing: choices.Choice) -> Recipe:
         tag, options = self.value(thing._tag), list(map(self.of, thing._options))
         return lambda run: options[tag(run)](run)
@@ -276,6 +279,7 @@ def _by_value() -> dict[type, Callable[[Writer, Any], Recipe]]:
         placeholders.TracedScalar: Writer._scalar,
         placeholders.TracedNumber: Writer._scalar,
         slice: Writer._slice,
+        **dict.fromkeys(mappings.VIEWS, Writer._dict_view),
         text.Text: Writer._text,
         choices.Choice: Writer._choice,
         steps.Range: Writer._range,

@@ -47,7 +47,7 @@ def index(items: Any, wanted: Any) -> Any:
 
 
 def remove(items: Any, wanted: Any) -> None:
-    items.pop(index(items, wanted))
+    del items[index(items, wanted)]
 
 
 def count(items: Any, wanted: Any) -> Any:
@@ -56,9 +56,10 @@ def count(items: Any, wanted: Any) -> Any:
 
 def compare_in_order(compare: Any, is_one: Any, a: Any, b: Any) -> Any:
     """How Python compares two tuples or lists."""
-    for x, y in zip(a, b):
-        if not is_one(x, y) and x != y:
-            return compare is operator.ne or (compare is not operator.eq and compare(x, y))
+    if len(a) and len(b):  # Spares `items == []` a loop.
+        for x, y in zip(a, b):
+            if not is_one(x, y) and x != y:
+                return compare is operator.ne or (compare is not operator.eq and compare(x, y))
     return compare(len(a), len(b))
 
 

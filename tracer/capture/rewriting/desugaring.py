@@ -5,30 +5,12 @@ from __future__ import annotations
 import ast
 from typing import Any
 
-from tracer.capture.rewriting import names, scopes
+from tracer.capture.rewriting import names, patterns, scopes
 from tracer.capture.rewriting.nodes import assign, load, located
 
 
 def simplified(body: list[ast.stmt]) -> list[ast.stmt]:
     return _Desugarer().visit(ast.Module(body, [])).body  # type: ignore[no-any-return]
-
-
-def _test(pattern: ast.pattern, subject: str) -> ast.expr | None:
-    """That of a pattern which only compares, and perhaps names the subject."""
-    match pattern:
-        case ast.MatchValue(value):
-            return ast.Compare(load(subject), [ast.Eq()], [value])
-        case ast.MatchSingleton(constant):
-            return ast.Compare(load(subject), [ast.Is()], [ast.Constant(constant)])
-        case ast.MatchOr(options):
-            tests = [test for option in options if (test := _test(option, subject))]
-            return ast.BoolOp(ast.Or(), tests) if len(tests) == len(options) else None
-        case ast.MatchAs(None, None):
-            return ast.Constant(True)
-        case ast.MatchAs(inner, str(name)) if test := _test(inner or ast.MatchAs(), subject):
-            naming = ast.NamedExpr(ast.Name(name, ast.Store()), load(subject))
-            return ast.BoolOp(ast.And(), [test, ast.Tuple([naming], ast.Load())])
-    return None
 
 
 class _Desugarer(ast.NodeTransformer):
@@ -57,8 +39,7 @@ class _Desugarer(ast.NodeTransformer):
         subject = names.fresh("subject")
         rest: list[ast.stmt] = []
         for case in reversed(node.cases):
-            if (test := _test(case.pattern, subject)) is None:
-                return node
+            test = patterns.test_of(case.pattern, load(subject))
             test = ast.BoolOp(ast.And(), [test, case.guard]) if case.guard else test
             rest = [located(ast.If(test, case.body, rest), case.pattern)]
         return [located(assign(subject, node.subject), node), *rest]

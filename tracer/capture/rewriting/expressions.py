@@ -140,12 +140,6 @@ class Expressions(ast.NodeTransformer):
         self.generic_visit(node)
         return hook("operate", ast.Constant(OPERATORS[type(node.op)]), node.left, node.right)
 
-    def visit_match_case(self, node: ast.match_case) -> Any:
-        pattern, node.pattern = node.pattern, ast.MatchAs()
-        self.generic_visit(node)
-        node.pattern = pattern
-        return node
-
     def visit_arg(self, node: ast.arg) -> Any:
         node.annotation = None
         return node

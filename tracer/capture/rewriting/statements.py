@@ -39,13 +39,12 @@ def rewrite(node: Definition) -> Definition:
     if isinstance(node, ast.Lambda):
         node.body = _Nested(first, frozenset()).visit(node.body)
         return node
-    node.returns = None
+    node.returns, node.body = None, desugaring.simplified(node.body)
     if scopes.holds(node.body, ast.Yield, ast.YieldFrom, ast.TryStar):
         # A generator's frame cannot be split, so its control flow stays Python's.
         plain = _Nested(first, scopes.declared(node.body, ast.Global))
         node.body = [plain.visit(statement) for statement in node.body]
     else:
-        node.body = desugaring.simplified(node.body)
         node.body = _Statements(node, first).function(node)
     return node
 
@@ -211,10 +210,6 @@ class _Statements(_Nested):
             start,
             ast.Expr(hook("handle", load(outcome), self.block("else", node.orelse), *handlers)),
         ]
-
-    def visit_match_case(self, node: ast.match_case) -> Any:
-        node.guard, node.body = node.guard and self.visit(node.guard), self.statements(node.body)
-        return node
 
     def visit_Assign(self, node: ast.Assign) -> Any:
         pattern = _pattern(node.targets[0]) if len(node.targets) == 1 else None

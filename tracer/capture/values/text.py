@@ -47,6 +47,11 @@ class Text(StandIn):
     def __radd__(self, other: Any) -> Any:
         return text(str.__add__, other, self)
 
+    def __mul__(self, times: Any) -> Any:
+        return text(str.__mul__, self, times)
+
+    __rmul__ = __mul__
+
     def count(self, *args: Any) -> Any:
         if self.function is bin and args == ("1",):  # The usual way to count an integer's bits.
             return dispatch.call(int, (dispatch.call(np.bitwise_count, self.args, {}),), {})
