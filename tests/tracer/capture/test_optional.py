@@ -174,4 +174,10 @@ def test_built_in_functions_ask_the_option(x):
     items = [x[1]] if x[0] > 0 else (x[1], x[2])
     items += items
     del table["a"]
-    return callable(items), type(items).__name__, list(reversed(items)), table
+    return (
+        callable(items),
+        type(items).__name__,
+        list(reversed(items)),
+        table,
+        "ab".index("a" if x[0] > 0 else "b"),
+    )

@@ -169,6 +169,8 @@ def _call_as_is(function: Any, args: Any, kwargs: Any) -> Any:
     owner, name = getattr(function, "__self__", None), getattr(function, "__name__", "")
     if type(owner) is str and name in ("format", "format_map", "join"):
         return text.text(function, *(map(lists.listed, args) if name == "join" else args), **kwargs)
+    if type(owner) is str and choices.Choice in map(type, args):
+        return guarded(lambda *a, **k: _call_as_is(function, a, k), *args, **kwargs)
     if name in _PLAIN_ACCESS and type(args[0] if owner is None else owner) is proxies.Proxy:
         proxy, *rest = args if owner is None else (owner, *args)
         if type(function) is FunctionType:
