@@ -5,7 +5,6 @@ from __future__ import annotations
 from ir.dims import Dim, product
 from ir.functions.arguments import (
     as_axis,
-    as_dims,
     as_items,
     as_length,
     as_shape,
@@ -43,7 +42,7 @@ def tile(A: Like, reps: Like) -> Sym:
 @implements("numpy.repeat")
 def repeat(a: Like, repeats: Like, axis: Like = None) -> Sym:
     x, axis = flat_or_axis(a, axis)
-    n, counts = x.shape[axis], as_indices(repeats)
+    n, counts = x.shape[axis], as_indices(_truncated(repeats))
     if counts.size == 1:
         count = as_length(reshaped(counts, ()))
         copies = stretch(x[on_axis(axis + 1, None)], with_length(x.shape, axis, n, count))
@@ -74,7 +73,8 @@ def roll(a: Like, shift: Like, axis: Like = None) -> Sym:
     x = array(a)
     if axis is None:
         return reshaped(roll(ravel(x), shift, 0), x.shape)
-    shifts, axes = as_dims(shift), [as_axis(i, x.ndim) for i in as_items(axis)]
+    shifts = [as_dim(_truncated(distance)) for distance in as_items(shift)]
+    axes = [as_axis(i, x.ndim) for i in as_items(axis)]
     pairs = zip(
         shifts * len(axes) if len(shifts) == 1 else shifts,
         axes * len(shifts) if len(axes) == 1 else axes,
@@ -86,6 +86,12 @@ def roll(a: Like, shift: Like, axis: Like = None) -> Sym:
         if moved != 0:
             x = join([piece(x, i, n - moved, moved), piece(x, i, 0, n - moved)], i)
     return x
+
+
+def _truncated(count: Like) -> Like:
+    """A few functions take a float where they need an integer, as in `np.roll(x, n / 2)`."""
+    x = array(count)
+    return cast(x, I64) if x.dtype.kind == "f" and not x.ndim else count
 
 
 def _split_at(x: Sym, axis: int, before: Dim, after: Dim) -> tuple[Sym, Sym]:

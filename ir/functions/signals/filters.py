@@ -28,6 +28,9 @@ from ir.ops import Window
 from ir.symbolic import Like, Sym, emit
 from ir.types import BOOL, F64
 
+_MODES = ("valid", "same", "full")
+"""Older code gives them by number."""
+
 
 def as_vectors(a: Like, v: Like) -> list[Sym]:
     vectors = [array(x, ndmin=1) for x in promoted(a, v)]
@@ -55,6 +58,7 @@ def _convolution(x: Sym, kernel: Sym, mode: str, margins: Dim) -> Sym:
         x, kernel = kernel, x
     n, m = x.size, kernel.size
     shorter = dim_of("minimum", n, m)
+    mode = mode if isinstance(mode, str) else _MODES[mode]
     skipped: Dim
     if mode == "full":
         skipped, length = 0, n + m - 1

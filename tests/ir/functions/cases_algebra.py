@@ -184,6 +184,7 @@ CLOSE = [
     lambda v: np.convolve(v, [0.5, 0.5]),
     lambda r, n: np.convolve(r, n[:3]),
     lambda v, e: np.convolve(v, e),
+    lambda v, w: np.convolve(v, w, 1),
     lambda v, p: np.correlate(v, p),
     lambda w, v: np.correlate(w, v, "same"),
     lambda v, w: np.correlate(v, w, "same"),

@@ -196,6 +196,7 @@ EXACT = [
     lambda s: np.tile(s, ()),
     lambda A, k: np.repeat(A, k),
     lambda A: np.repeat(A, 2, 0),
+    lambda A: np.repeat(A, 5 / 2),
     lambda v, c: np.repeat(v, c),
     lambda A: np.repeat(A, [1, 0, 2], 0),
     lambda w, i: np.repeat(w, i),

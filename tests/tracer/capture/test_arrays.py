@@ -243,3 +243,16 @@ def test_values_of_more_precision_are_scattered_without_a_loop(backend, name, na
     tracer.jit(f, backend=backend)(actual, places, values)
     f(expected, places, values)
     assert np.array_equal(actual, expected)
+
+
+@same_as_numpy(V)
+def test_the_items_of_an_unstacked_vector_are_scalars(x):
+    first, *_ = np.unstack(x)
+    first += 1
+    return first
+
+
+def test_a_roll_by_a_float_is_truncated():
+    x = noise(5)  # NumPy takes such a distance from 2.2 on.
+    rolled = tracer.jit(lambda x, lag: np.roll(x, -lag / 2))(x, 3)
+    assert np.array_equal(rolled, np.roll(x, -1))

@@ -32,6 +32,8 @@ _DIAGONALS = ("diag", "diagonal")
 """Read-only views, whatever the strides."""
 _NEW_OBJECTS = ("reshape", "ravel", "transpose", ".T", "swapaxes", "moveaxis")
 """They give another object even where the view is the same."""
+_BY_INDEXING = ("unstack", "flip")
+"""They give a scalar in place of a view with no axes."""
 _ORDERS = {"C": layout.row_major, "F": layout.column_major}
 _FIXED_ORDER = {
     "numpy.ndarray.copy": "C",
@@ -159,6 +161,8 @@ class _Call:
             return placeholders.number(x)
         if type(x) is not Sym:
             return x
+        if not x.ndim and self.name.endswith(_BY_INDEXING):
+            return self._scalar(x)
         if self._may_view() and (view := self.as_view(x)) is not None:
             return view
         if not x.ndim and self._gives_scalars():
