@@ -5,12 +5,13 @@ import collections
 import dataclasses
 import itertools
 import math
+import typing
 
 import numpy as np
 import pytest
 
 import tracer
-from tests.tracer.oracle import noise, same_as_numpy
+from tests.tracer.oracle import noise, refusal, same_as_numpy
 
 
 @dataclasses.dataclass
@@ -72,3 +73,32 @@ def test_rarer_uses_of_containers_and_iterators(x):
 def test_a_view_of_a_dict_may_be_returned():
     values = tracer.jit(lambda x: {"a": x[0] * 2}.values())(np.ones(1))
     assert (type(values), list(values)) == (type({}.values()), [2.0])
+
+
+class Holder(typing.Generic[typing.TypeVar("Item")]):
+    def __init__(self, item):
+        self.item = item
+
+
+class Sample(typing.TypedDict):
+    value: float
+
+
+@same_as_numpy((noise(2),))
+def test_typed_classes_are_made_as_python_makes_them(x):
+    return Holder[float](x[0]).item, Sample(value=x[1])
+
+
+class Halvings(Holder):
+    def __iter__(self):
+        return self
+
+    def __next__(self):
+        if self.item < 0.1:
+            raise StopIteration
+        self.item /= 2
+        return self.item
+
+
+def test_an_iterator_that_data_ends_is_refused():
+    assert "while" in refusal(lambda x: sum(Halvings(x[0])), np.ones(1))  # here

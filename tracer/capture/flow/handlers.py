@@ -13,7 +13,8 @@ from ir.graph import Value, functions_in
 from ir.ops import CallOut, Check, Composite, Invocation, Op
 from ir.rebuilder import Rebuilder
 from ir.symbolic import Sym
-from tracer.capture.attempt import context
+from tracer.capture.attempt import context, needs
+from tracer.capture.attempt.journal import Slot
 from tracer.capture.flow import blocks, branches, errors
 from tracer.capture.objects import actuals
 from tracer.capture.values import placeholders
@@ -69,6 +70,19 @@ def try_(body: Callable[[], None], *kinds: Callable[[], Any]) -> Try:
         made.errors.append(error)
     blocks.resume(exits)
     return made
+
+
+def next_item(call: Callable[[], Any]) -> Any:
+    """What a `__next__` gives. Python's loops see only an error that is raised while tracing."""
+    if exit_for(StopIteration):
+        return call()
+    item = Slot()
+    (has_ended,) = try_(lambda: item.write(call()), lambda: StopIteration).caught
+    if type(has_ended) is not bool:
+        needs.needs_python("data decides where this iterator ends", "use a while loop")
+    if has_ended:
+        raise StopIteration
+    return item.held
 
 
 class Suppress:

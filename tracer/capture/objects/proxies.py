@@ -9,13 +9,13 @@ import collections
 import functools
 from collections.abc import Callable
 from types import FunctionType, MemberDescriptorType, MethodType, ModuleType
-from typing import Any
+from typing import Any, Generic, is_typeddict
 
 import attrs
 
 from tracer.capture.attempt import context
 from tracer.capture.calls import dispatch, records
-from tracer.capture.flow import choices
+from tracer.capture.flow import choices, handlers
 from tracer.capture.objects import functions, libraries, mappings, shadows
 from tracer.capture.objects.entries import Entries
 from tracer.capture.runtime.missing import UNSET
@@ -66,10 +66,13 @@ def special(proxy: Proxy, name: str, *args: Any, **kwargs: Any) -> Any:
         return state.traced(*args, **kwargs)
     if name == "__call__" and issubclass(state.kind, type):
         return _construct(state.target, args, kwargs)
+    if name == "__getitem__" and issubclass(state.kind, type) and Generic in state.target.__mro__:
+        return proxy  # As in `Stack[float]()`.
     if records.is_generated_comparison(state.kind, name):
         return records.compare(proxy, name, *args)
     if (method := _own_method(state.kind, name)) is not UNSET:
-        return dispatch.call(method, (proxy, *args), kwargs)
+        call = functools.partial(dispatch.call, method, (proxy, *args), kwargs)
+        return handlers.next_item(call) if name == "__next__" else call()
     if name in _DEFAULTS:
         return _DEFAULTS[name](proxy, *args)
     if name in BINARY_METHODS:
@@ -197,6 +200,8 @@ def _is_member(cls: type, name: str) -> bool:
 
 
 def _construct(cls: type, args: Any, kwargs: Any) -> Any:
+    if is_typeddict(cls):
+        return dispatch.call(dict, args, kwargs)
     native = [base for base in cls.__mro__[:-1] if not libraries.is_heap_type(base)]
     if (native and native != [shadows.NAMESPACES[0]]) or _own_method(cls, "__new__") is not UNSET:
         context.refuse(
