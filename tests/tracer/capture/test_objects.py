@@ -400,6 +400,28 @@ def test_a_scalar_hands_an_object_a_python_number(x):
     return x[0] * Scaled()
 
 
+class Triple(Scaled):
+    def __init__(self, *items):
+        self.items = items
+
+    def __len__(self):
+        return 3
+
+    def __getitem__(self, index):
+        return self.items[index]
+
+
+@same_as_numpy(V)
+def test_an_object_with_items_is_an_array_to_numpy(x):
+    triple = Triple(x[0], 1.0, x[1])
+    return x[2] * triple, x + triple, np.array(triple), np.sqrt(2.0) * triple
+
+
+@same_as_numpy(V)
+def test_a_known_scalar_does_likewise(x):
+    return np.sqrt(2.0) * Scaled(), np.float32(2) * Wrapped(x), np.float64(2) * Outranking(x)
+
+
 def test_an_array_of_objects_is_refused():
     assert "Right" in refusal(lambda x: x * Right(), *V)  # here
 

@@ -40,11 +40,8 @@ def of_items(thing: Any, change: Callable[[Any], Any]) -> Any:
 def _copy_of(thing: Any, inner: Callable[[Any], Any], method: str, *memo: Any) -> Any:
     if type(thing) is choices.Choice:
         return choices.split(thing, lambda x: _copy_of(x, inner, method, *memo), unset=True)
-    if (
-        thing is UNSET
-        or is_plain(thing)
-        or (type(thing) is proxies.Proxy and proxies.is_definition(thing))
-    ):
+    is_definition = type(thing) is proxies.Proxy and proxies.is_definition(thing)
+    if is_definition or thing is UNSET or is_plain(thing):
         return thing
     if type(thing) is containers.Container and not memo:
         return thing.copy()

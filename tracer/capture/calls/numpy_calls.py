@@ -46,7 +46,7 @@ _COPIES_BY_DEFAULT = {
 }
 """The conversions that give their argument itself where they can, unless told to copy."""
 _CONVERSIONS = (np.array, np.asarray, np.asanyarray, np.ascontiguousarray)
-_PROTOCOLS = ("__array__", "__array_ufunc__", "__array_function__", "__array_wrap__")
+_OVERRIDES = ("__array_ufunc__", "__array_function__", "__array_wrap__")
 
 
 @functools.cache
@@ -76,12 +76,22 @@ def _arrays(tree: Any) -> list[placeholders.TracedArray]:
     return [leaf for leaf in leaves(tree) if is_array(leaf)]
 
 
+def is_array_like(thing: Any) -> bool:
+    """Whether it is an object of the user's in which NumPy sees an array."""
+    has = functools.partial(hasattr, thing.__class__)
+    is_proxy = type(thing) is proxies.Proxy
+    return is_proxy and (has("__array__") or (has("__len__") and has("__getitem__")))
+
+
 def _converted(thing: Any) -> Any:
-    """What an object's `__array__` gives, where NumPy would ask it for nothing else."""
-    if type(thing) is not proxies.Proxy:
+    """The array or the items of an object, where NumPy would ask it for nothing else."""
+    if not is_array_like(thing) or any(hasattr(thing.__class__, name) for name in _OVERRIDES):
         return thing
-    protocols = {name for name in _PROTOCOLS if hasattr(thing.__class__, name)}
-    return thing.__array__() if protocols == {"__array__"} else thing
+    return (
+        thing.__array__()
+        if hasattr(thing.__class__, "__array__")
+        else list(map(_converted, iter(thing)))
+    )
 
 
 def call(function: Any, /, *args: Any, **kwargs: Any) -> Any:

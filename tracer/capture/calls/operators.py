@@ -2,7 +2,6 @@
 
 from __future__ import annotations
 
-import functools
 from typing import Any
 
 import numpy as np
@@ -50,10 +49,7 @@ def _outranks(kind: type, operand: Any) -> bool:
 
 
 def _is_one_element(thing: Any) -> bool:
-    """Whether it is an object of the user's in which NumPy sees no array."""
-    has = functools.partial(hasattr, thing.__class__)
-    is_array = has("__array__") or (has("__len__") and has("__getitem__"))
-    return type(thing) is proxies.Proxy and not is_array
+    return type(thing) is proxies.Proxy and not numpy_calls.is_array_like(thing)
 
 
 def _as_python_number(scalar: Any, method: str, other: proxies.Proxy) -> Any:

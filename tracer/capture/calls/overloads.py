@@ -8,8 +8,12 @@ from collections.abc import Callable
 from types import FunctionType
 from typing import Any
 
+import numpy as np
+
+from ir import functions as fn
 from tracer.capture.calls import dispatch, operators
 from tracer.capture.objects import libraries, proxies
+from tracer.capture.values import placeholders
 from tracer.capture.values.base import ARITHMETIC, REFLECTED
 
 
@@ -71,6 +75,9 @@ def _between_objects(name: str, left: Any, right: Any) -> Any:
 def operate(name: str, *operands: Any) -> Any:
     if len(operands) == 2 and _are_of_two_classes(*operands):
         return _between_objects(name, *operands)
+    if issubclass(type(operands[0]), np.number) and type(operands[-1]) is proxies.Proxy:
+        # NumPy itself would look into the stand-in.
+        operands = (placeholders.TracedScalar(fn.lift(operands[0]).value), operands[-1])
     result = by_user(name, *operands)
     return getattr(operator, f"__{name}__")(*operands) if result is NotImplemented else result
 
