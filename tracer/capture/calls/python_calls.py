@@ -117,9 +117,8 @@ def _stepwise(
     real: Callable[..., Any], stepped: Callable[..., steps.Steps], iterables: slice
 ) -> Any:
     def either(*args: Any, **kwargs: Any) -> Any:
-        iterators = [
-            id(x) for x in args if type(x) is steps.Stepper
-        ]  # They take turns in `zip(i, i)`.
+        # An iterator that is given twice, as in `zip(i, i)`, has no item for each position.
+        iterators = [id(x) for x in args if type(x) is steps.Stepper]
         is_each_once = len(set(iterators)) == len(iterators)
         if args and is_each_once and all(map(steps.has_steps, args[iterables])):
             return steps.Stepper(stepped(*args, **kwargs))
